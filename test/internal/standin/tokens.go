@@ -1,0 +1,53 @@
+package standin
+
+import (
+	"net/http"
+	"time"
+)
+
+// tokenCacheTime is how long Nova trusts a token without asking Keystone again.
+const tokenCacheTime = 300 * time.Second
+
+type token struct {
+	account     *account
+	scoped      bool
+	expires     time.Time
+	revoked     bool
+	cachedUntil time.Time
+}
+
+// SetTokenLifetime sets how long new tokens last; the default is an hour.
+func (c *Cloud) SetTokenLifetime(d time.Duration) { c.locked(func() { c.keystone.lifetime = d }) }
+
+// ExpireTokens makes Nova answer 401, at once, to every token issued so far.
+func (c *Cloud) ExpireTokens() { c.locked(func() { clear(c.keystone.tokens) }) }
+
+// RevokeTokens revokes every token issued so far. One that Nova has seen works
+// while it is cached, for up to 300 s.
+func (c *Cloud) RevokeTokens() {
+	c.locked(func() {
+		for _, t := range c.keystone.tokens {
+			t.revoked = true
+		}
+	})
+}
+
+// SetKeystoneDown stops or starts Keystone. While it is down, it answers 503,
+// and so does Nova to a token that it has not cached.
+func (c *Cloud) SetKeystoneDown(down bool) { c.locked(func() { c.keystone.down = down }) }
+
+// validate returns the owner of a token, or nil and Nova's answer.
+func (k *keystone) validate(id string) (*account, reply) {
+	now := time.Now()
+	t := k.tokens[id]
+	cached := t != nil && now.Before(t.cachedUntil)
+	switch {
+	case id != "" && !cached && k.down:
+		return nil, plainError(http.StatusServiceUnavailable, "The server is currently unavailable. Please try again at a later time.")
+	case t == nil, !t.scoped, !now.Before(t.expires), t.revoked && !cached:
+		return nil, unauthorized()
+	case !cached:
+		t.cachedUntil = now.Add(tokenCacheTime)
+	}
+	return t.account, reply{}
+}
