@@ -1,0 +1,88 @@
+package nova
+
+import (
+	"regexp"
+	"strings"
+
+	"landb-alias-agent/agent/landb"
+)
+
+// ServerID is the id of a Nova server, in lower case.
+type ServerID string
+
+// Server is as much of a Nova server as the product reads.
+type Server struct {
+	ID       ServerID
+	Name     string
+	Metadata landb.Metadata
+}
+
+// Locator is how a Node names its server.
+type Locator struct{ NodeName, ProviderID string }
+
+// idSyntax admits nothing that has a meaning in a URL. Escaping would not do:
+// Nova decodes %2F before it routes a request.
+const idSyntax = `[0-9A-Za-z][0-9A-Za-z_-]{0,254}`
+
+var (
+	idPattern         = regexp.MustCompile(`^` + idSyntax + `$`)
+	providerIDPattern = regexp.MustCompile(`^openstack://([^/]*)/(` + idSyntax + `)$`)
+)
+
+// ID returns the id in a well-formed OpenStack providerID, whatever its region.
+func (l Locator) ID() (ServerID, bool) {
+	_, id, err := l.parse()
+	return id, err == nil
+}
+
+// Matches reports whether s is the Node's server: by id if the Node has a
+// providerID, else by whole name, ignoring case and a final .cern.ch.
+func (l Locator) Matches(s Server) bool {
+	if l.ProviderID != "" {
+		id, ok := l.ID()
+		return ok && id == s.ID
+	}
+	name := shortName(l.NodeName)
+	return name != "" && name == shortName(s.Name)
+}
+
+// Among returns the single server that matches. Its error is of kind NoServer,
+// Ambiguous or Foreign.
+func (l Locator) Among(servers []Server) (Server, error) {
+	if _, _, err := l.parse(); l.ProviderID != "" && err != nil {
+		return Server{}, err
+	}
+	var found []Server
+	for _, s := range servers {
+		if l.Matches(s) {
+			found = append(found, s)
+		}
+	}
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		return Server{}, errorf(Ambiguous, "%d servers are named %q, among them %s and %s: rename the others or set the Node's spec.providerID",
+			len(found), l.NodeName, found[0].ID, found[1].ID)
+	case l.ProviderID != "":
+		return Server{}, errorf(NoServer, "no server in this project and region has providerID %q", l.ProviderID)
+	}
+	return Server{}, errorf(NoServer, "no server in this project and region is named %q, and the Node has no spec.providerID", l.NodeName)
+}
+
+func (l Locator) parse() (region string, id ServerID, err error) {
+	m := providerIDPattern.FindStringSubmatch(l.ProviderID)
+	if m == nil {
+		return "", "", errorf(Foreign, "providerID %q is neither openstack:///ID nor openstack://REGION/ID", l.ProviderID)
+	}
+	return m[1], ServerID(strings.ToLower(m[2])), nil
+}
+
+// namePattern is for Nova's name filter, an unanchored regular expression that ignores case.
+func (l Locator) namePattern() string {
+	return `^` + regexp.QuoteMeta(shortName(l.NodeName)) + `(\.cern\.ch)?$`
+}
+
+func shortName(name string) string {
+	return strings.TrimSuffix(strings.ToLower(name), ".cern.ch")
+}
