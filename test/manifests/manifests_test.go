@@ -1,0 +1,200 @@
+// Package manifests_test checks the shipped manifests against a real API server.
+package manifests_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"landb-alias-agent/test/internal/controlplane"
+)
+
+const (
+	manifests = "../../manifests"
+	generated = manifests + "/install.yaml"
+	header    = "# Generated from manifests/base by `make manifests`. Do not edit.\n"
+
+	namespace = "landb-system"
+	name      = "landb-alias-agent"
+)
+
+var (
+	update = flag.Bool("update", false, "rewrite "+generated)
+	// cluster is shared, so only `kubectl apply -f manifests/` changes it.
+	cluster *controlplane.ControlPlane
+)
+
+func TestMain(m *testing.M) {
+	var err error
+	if cluster, err = controlplane.Start(context.Background(), controlplane.Options{}); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer cluster.Stop()
+	m.Run()
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func kubectl(t *testing.T, args ...string) string {
+	t.Helper()
+	// The test cache knows only the files that this process looks at itself.
+	check(t, filepath.WalkDir(manifests, func(_ string, _ os.DirEntry, err error) error { return err }))
+	out, err := cluster.Kubectl(t.Context(), args...)
+	check(t, err)
+	return out
+}
+
+func install(t *testing.T) {
+	t.Helper()
+	kubectl(t, "apply", "--warnings-as-errors", "--filename", manifests)
+}
+
+func TestGeneratedFileIsCurrent(t *testing.T) {
+	want := header + kubectl(t, "kustomize", manifests+"/base")
+	if *update {
+		check(t, os.WriteFile(generated, []byte(want), 0o644))
+	}
+	got, err := os.ReadFile(generated)
+	check(t, err)
+	if string(got) != want {
+		t.Error("manifests/install.yaml differs from manifests/base: run `make manifests`")
+	}
+}
+
+// combination returns a folder whose kustomization adds components to the base.
+func combination(t *testing.T, components []string) string {
+	t.Helper()
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(manifests)))
+	text := "resources: [../base]\ncomponents:\n"
+	for _, component := range components {
+		text += "- ../components/" + component + "\n"
+	}
+	dir = filepath.Join(dir, "site")
+	check(t, os.Mkdir(dir, 0o750))
+	check(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(text), 0o600))
+	return dir
+}
+
+func TestOverlays(t *testing.T) {
+	install(t)
+	all := []string{"os-variables", "private-ca", "ingress-only"}
+	for _, tc := range []struct {
+		name, dir  string
+		components []string
+	}{
+		{"base", manifests + "/base", nil},
+		{"os-variables", manifests + "/overlays/os-variables", []string{"os-variables"}},
+		{"private-ca", manifests + "/overlays/private-ca", []string{"private-ca"}},
+		{"ingress-only", manifests + "/overlays/ingress-only", []string{"ingress-only"}},
+		{"combined", combination(t, all), all},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			kubectl(t, "apply", "--warnings-as-errors", "--dry-run=server", "--kustomize", tc.dir)
+			objects, err := controlplane.Decode([]byte(kubectl(t, "kustomize", tc.dir)))
+			check(t, err)
+			pod := podOf(t, objects)
+			check(t, admit(t, pod))
+
+			agent := pod.Containers[0]
+			if len(agent.Command)+len(agent.Args) > 0 {
+				t.Errorf("command %q and args %q: `kubectl exec` would not see such settings", agent.Command, agent.Args)
+			}
+			expect := func(component, what string, got bool) {
+				t.Helper()
+				if want := slices.Contains(tc.components, component); got != want {
+					t.Errorf("%s: %t, want %t", what, got, want)
+				}
+			}
+			expect("os-variables", "takes variables from a Secret", len(agent.EnvFrom) > 0)
+			expect("os-variables", "names no cloud-config Secret", variable(agent, "LANDB_CLOUD_CONFIG_SECRET") == "")
+			expect("os-variables", "has nothing in kube-system", !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool {
+				return o.GetNamespace() == metav1.NamespaceSystem
+			}))
+			expect("private-ca", "reads roots from its volume", len(agent.VolumeMounts) == 1 && agent.VolumeMounts[0].MountPath == variable(agent, "SSL_CERT_DIR"))
+			expect("ingress-only", "has an affinity", pod.Affinity != nil)
+			if got, want := affinityTerms(pod), variable(agent, "LANDB_INGRESS_NODE_LABELS"); got != want {
+				t.Errorf("the affinity selects %q, but LANDB_INGRESS_NODE_LABELS is %q", got, want)
+			}
+		})
+	}
+}
+
+func TestNamespaceEnforcesTheRestrictedLevel(t *testing.T) {
+	install(t)
+	daemonSet, err := cluster.Client.AppsV1().DaemonSets(namespace).Get(t.Context(), name, metav1.GetOptions{})
+	check(t, err)
+	pod := daemonSet.Spec.Template.Spec
+	pod.Containers[0].SecurityContext.Capabilities = nil // allowed at every lower level
+	if err := admit(t, pod); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "restricted") {
+		t.Errorf("a pod that keeps its capabilities: %v, want it refused as not restricted", err)
+	}
+}
+
+func admit(t *testing.T, spec corev1.PodSpec) error {
+	t.Helper()
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
+	_, err := cluster.Client.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
+func podOf(t *testing.T, objects []*unstructured.Unstructured) corev1.PodSpec {
+	t.Helper()
+	i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "DaemonSet" })
+	if i < 0 {
+		t.Fatal("no DaemonSet")
+	}
+	var daemonSet appsv1.DaemonSet
+	check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(objects[i].Object, &daemonSet))
+	return daemonSet.Spec.Template.Spec
+}
+
+func variable(container corev1.Container, name string) string {
+	for _, v := range container.Env {
+		if v.Name == name {
+			return v.Value
+		}
+	}
+	return ""
+}
+
+// affinityTerms writes a pod's node affinity as --ingress-node-labels would.
+func affinityTerms(pod corev1.PodSpec) string {
+	if pod.Affinity == nil {
+		return ""
+	}
+	var terms []string
+	for _, term := range pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms {
+		var all []string
+		for _, e := range term.MatchExpressions {
+			switch e.Operator {
+			case corev1.NodeSelectorOpExists:
+				all = append(all, e.Key)
+			case corev1.NodeSelectorOpIn:
+				all = append(all, e.Key+"="+strings.Join(e.Values, "|"))
+			default:
+				all = append(all, e.String())
+			}
+		}
+		terms = append(terms, strings.Join(all, "&"))
+	}
+	return strings.Join(terms, ",")
+}
