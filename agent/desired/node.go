@@ -1,0 +1,102 @@
+package desired
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"landb-alias-agent/agent/landb"
+)
+
+// The annotations that users set. The first two may also be labels.
+const (
+	SetAnnotation     = "landb.cern.ch/set"
+	PoolAnnotation    = "landb.cern.ch/ingress-class"
+	HostAnnotation    = "landb.cern.ch/host"
+	AliasesAnnotation = "landb.cern.ch/aliases"
+	ExcludeAnnotation = "landb.cern.ch/exclude"
+)
+
+// Node is all that matters of a Kubernetes Node. A heartbeat changes none of it.
+type Node struct {
+	Name       string
+	UID        types.UID
+	ProviderID string
+
+	Ready bool
+	// Since is when the Ready condition last changed; zero without one.
+	Since time.Time
+	// Ingress is set if the node has an ingress label and has not opted out.
+	Ingress bool
+	Exclude Exclusion
+
+	Sets []string
+	// Pool is the classes that the node is narrowed to; empty narrows nothing.
+	Pool []Class
+	// Host and Aliases are as the user wrote them, and may be invalid.
+	Host    string
+	Aliases []string
+}
+
+// ReadNode trims a Node. The result shares no map with it.
+func (p Policy) ReadNode(n *corev1.Node) Node {
+	declared := func(key string) string {
+		if value, annotated := n.Annotations[key]; annotated {
+			return value
+		}
+		return n.Labels[key]
+	}
+	node := Node{
+		Name:       n.Name,
+		UID:        n.UID,
+		ProviderID: n.Spec.ProviderID,
+		Exclude:    readExclusion(n.Annotations),
+		Sets:       landb.SplitList(declared(SetAnnotation)),
+		Pool:       ParseClasses(declared(PoolAnnotation)),
+		Host:       unquote(n.Annotations[HostAnnotation]),
+		Aliases:    landb.SplitList(n.Annotations[AliasesAnnotation]),
+	}
+	node.Ingress = !node.Exclude.excludes() && slices.ContainsFunc(p.IngressNodes, func(s labels.Selector) bool {
+		return s.Matches(labels.Set(n.Labels))
+	})
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			node.Ready, node.Since = c.Status == corev1.ConditionTrue, c.LastTransitionTime.UTC()
+		}
+	}
+	return node
+}
+
+// Object returns the Node as the subject of an Event or a Skip.
+func (n Node) Object() Object {
+	return Object{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID}
+}
+
+// label is the node's own name in the domain, which LANDB refuses as an alias.
+func (n Node) label() landb.Name {
+	return landb.Name(strings.TrimSuffix(strings.ToLower(n.Name), landb.Domain))
+}
+
+// Exclusion is the value of ExcludeAnnotation. One that is no boolean excludes nothing.
+type Exclusion string
+
+func readExclusion(annotations map[string]string) Exclusion {
+	return Exclusion(strings.ToLower(unquote(annotations[ExcludeAnnotation])))
+}
+
+func (e Exclusion) excludes() bool {
+	excluded, _ := strconv.ParseBool(string(e))
+	return excluded
+}
+
+func (e Exclusion) valid() bool {
+	_, err := strconv.ParseBool(string(e))
+	return e == "" || err == nil
+}
+
+func unquote(value string) string { return strings.Trim(value, " \t\r\n\"'") }

@@ -1,0 +1,69 @@
+package desired
+
+import "fmt"
+
+// Reason says why something that was asked for is not published. The values
+// appear in JSON output. The zero value means that nothing stands in the way.
+type Reason string
+
+// Reasons that are the user's choice, and are passed over quietly.
+const (
+	OtherDomain      Reason = "OtherDomain"
+	Excluded         Reason = "Excluded"
+	ClassNotAdmitted Reason = "ClassNotAdmitted"
+	NotAccepted      Reason = "NotAccepted"
+)
+
+// Reasons that are probably a mistake, and are reported.
+const (
+	Wildcard       Reason = "Wildcard"
+	TooLong        Reason = "TooLong"
+	ReservedSuffix Reason = "ReservedSuffix"
+	InvalidName    Reason = "InvalidName"
+	NodeName       Reason = "NodeName"
+	NameTaken      Reason = "NameTaken"
+	NotIngressNode Reason = "NotIngressNode"
+	SetsTooLong    Reason = "SetsTooLong"
+	BadExclusion   Reason = "BadExclusion"
+)
+
+var explanations = map[Reason]struct{ cause, remedy string }{
+	OtherDomain:      {"it is not in .cern.ch", "use a host in .cern.ch, or publish this one with its own DNS provider"},
+	Excluded:         {"the object opts out", "remove the annotation " + ExcludeAnnotation},
+	ClassNotAdmitted: {"its class is not admitted", "give the object a class in --ingress-class or --gateway-class, or add its class there"},
+	NotAccepted:      {"no Gateway has accepted the route for this host", "check the route's status and the listener's hostname"},
+	Wildcard:         {"LANDB has no wildcard aliases", "list each host by name"},
+	TooLong:          {"it has a label over 63 characters, or is over 246 in all", "shorten it"},
+	ReservedSuffix:   {`it contains "--load-", which LANDB reads as a number`, "choose another name"},
+	InvalidName:      {"it is not a valid DNS name", "use letters, digits and inner hyphens only"},
+	NodeName:         {"it is the name of a node", "choose another name"},
+	NameTaken:        {"an Ingress, a route or another node asks for that name", "choose another name, or remove this one"},
+	NotIngressNode:   {"only an ingress node gets a host of its own", "use the annotation " + AliasesAnnotation},
+	SetsTooLong:      {"the list of sets is over 255 characters, so the server keeps the sets it has", "shorten " + SetAnnotation},
+	BadExclusion:     {ExcludeAnnotation + " is neither true nor false, so nothing is excluded", `set it to "true" or remove it`},
+}
+
+// Cause returns the reason in words.
+func (r Reason) Cause() string { return explanations[r].cause }
+
+// Remedy returns what the user can do about it.
+func (r Reason) Remedy() string { return explanations[r].remedy }
+
+// Skip is a host, or a value of an annotation, that was left out.
+type Skip struct {
+	Value  string
+	Object Object
+	Reason Reason
+}
+
+// Quiet reports whether the skip is a matter of course. On a Node none is,
+// since its annotations are meant for this program alone.
+func (s Skip) Quiet() bool {
+	chosen := s.Reason == OtherDomain || s.Reason == Excluded || s.Reason == ClassNotAdmitted || s.Reason == NotAccepted
+	return chosen && s.Object.Kind != "Node"
+}
+
+// String returns a message for the user, with the remedy.
+func (s Skip) String() string {
+	return fmt.Sprintf("Skipped %.300q: %s; %s", s.Value, s.Reason.Cause(), s.Reason.Remedy())
+}

@@ -1,0 +1,150 @@
+package desired
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"landb-alias-agent/agent/landb"
+)
+
+// Want is what one node's server should carry, but for the node's number.
+// It is empty for a node that is not Ready; Standing says whether to clear that one.
+type Want struct {
+	Node     Node
+	Standing Standing
+
+	state *State
+	// shared are the names that take the node's number.
+	shared []landb.Name
+	// fixed are the entries that the node's annotations give outright, sorted.
+	fixed     []landb.Entry
+	templated bool
+	skipped   []Skip
+}
+
+// Want returns what the node's server should carry.
+func (s *State) Want(node Node) Want {
+	w := Want{Node: node, Standing: s.Standing(node), state: s}
+	if w.Standing != Ready {
+		return w
+	}
+	if node.Ingress {
+		for name, requests := range s.admitted {
+			if slices.ContainsFunc(requests, func(r *Request) bool { return s.serves(node.Pool, r) }) {
+				w.shared = append(w.shared, name)
+			}
+		}
+		w.templated = s.policy.HostTemplate != Template{}
+	}
+	if node.Host != "" {
+		name, reason := w.ownHost()
+		if w.add(node.Host, landb.Entry{Name: name, Suffix: landb.NoSuffix}, reason) {
+			w.templated = false
+		}
+	}
+	for _, text := range node.Aliases {
+		entry, reason := parseAlias(text)
+		if reason == "" {
+			reason = w.conflict(entry.Name)
+		}
+		w.add(text, entry, reason)
+	}
+	w.fixed = landb.Sorted(w.fixed)
+	if w.setsTooLong() {
+		w.skip(strings.Join(node.Sets, ","), SetsTooLong)
+	}
+	if !node.Exclude.valid() {
+		w.skip(string(node.Exclude), BadExclusion)
+	}
+	return w
+}
+
+func (w *Want) add(text string, entry landb.Entry, reason Reason) bool {
+	if reason != "" {
+		w.skip(text, reason)
+		return false
+	}
+	w.fixed = append(w.fixed, entry)
+	return true
+}
+
+func (w *Want) skip(value string, reason Reason) {
+	w.skipped = append(w.skipped, Skip{value, w.Node.Object(), reason})
+}
+
+// parseOwnHost reads HostAnnotation, where a name with no dot is in the domain.
+func parseOwnHost(host string) (landb.Name, Reason) {
+	if !strings.Contains(host, ".") {
+		host += landb.Domain
+	}
+	return ParseHost(host)
+}
+
+func (w Want) ownHost() (landb.Name, Reason) {
+	name, reason := parseOwnHost(w.Node.Host)
+	switch {
+	case reason != "":
+		return name, reason
+	case !w.Node.Ingress:
+		return name, NotIngressNode
+	case w.state.reserved[name] != w.Node.Name:
+		return name, NameTaken
+	}
+	return name, w.conflict(name)
+}
+
+// conflict returns why the node cannot have a name of its own. Off the ingress
+// nodes it looks at the node alone, since the agent there sees nothing else.
+func (w Want) conflict(name landb.Name) Reason {
+	switch {
+	case name == w.Node.label(), w.Node.Ingress && w.state.nodeNames[name]:
+		return NodeName
+	case w.Node.Ingress && len(w.state.admitted[name]) > 0:
+		return NameTaken
+	}
+	return ""
+}
+
+// Numbered reports whether the node takes a number: it is a Ready ingress node.
+func (w Want) Numbered() bool { return w.Standing == Ready && w.Node.Ingress }
+
+// TemplateHost returns the name that the template gives the node under a number,
+// or "" if none applies, and the reason if that name cannot be published.
+func (w Want) TemplateHost(number landb.Suffix) (landb.Name, Reason) {
+	if !w.templated || number == landb.NoSuffix {
+		return "", ""
+	}
+	name := w.state.policy.HostTemplate.render(w.Node, number)
+	if reason := checkName(string(name)); reason != "" {
+		return name, reason
+	}
+	if holder, reserved := w.state.reserved[name]; reserved && holder != w.Node.Name {
+		return name, NameTaken
+	}
+	return name, w.conflict(name)
+}
+
+// Entries returns the server's aliases under a number, sorted.
+func (w Want) Entries(number landb.Suffix) []landb.Entry {
+	entries := make([]landb.Entry, 0, len(w.shared)+1)
+	for _, name := range w.shared {
+		entries = append(entries, landb.Entry{Name: name, Suffix: number})
+	}
+	if host, reason := w.TemplateHost(number); host != "" && reason == "" {
+		entries = append(entries, landb.Entry{Name: host, Suffix: landb.NoSuffix})
+	}
+	return landb.Sorted(entries, w.fixed)
+}
+
+// Skipped returns what the node asks for under a number and does not get.
+func (w Want) Skipped(number landb.Suffix) []Skip {
+	if host, reason := w.TemplateHost(number); reason != "" {
+		return append(slices.Clip(w.skipped), Skip{host.Host(), w.Node.Object(), reason})
+	}
+	return w.skipped
+}
+
+func (w Want) setsTooLong() bool {
+	return utf8.RuneCountInString(strings.Join(w.Node.Sets, ",")) > landb.MaxValue
+}

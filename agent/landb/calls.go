@@ -1,0 +1,115 @@
+package landb
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Call is one request to Nova: a merging POST, or the deletion of one key.
+//
+// The functions that return calls guarantee that, sent in order and cut short
+// anywhere, they lose no entry that is both held and wanted, blank no key, and
+// leave nothing that they wrote without the owner's mark.
+type Call struct {
+	Post   Metadata
+	Delete string
+}
+
+// After returns the metadata as the calls leave it.
+func (m Metadata) After(calls ...Call) Metadata {
+	after := Metadata{}
+	maps.Copy(after, m)
+	for _, call := range calls {
+		maps.Copy(after, call.Post)
+		if call.Delete != "" {
+			maps.DeleteFunc(after, func(key, _ string) bool { return twins(key, call.Delete) })
+		}
+	}
+	return after
+}
+
+// twins reports whether Nova's database, asked to delete one key, deletes the other.
+func twins(a, b string) bool {
+	return strings.EqualFold(strings.TrimRight(a, " "), strings.TrimRight(b, " "))
+}
+
+// AliasCalls returns the calls that leave exactly these entries on the server:
+// none if it holds them already, however they are spread over its keys.
+func (m Metadata) AliasCalls(entries []Entry, owner ClusterID) []Call {
+	if len(entries) == 0 {
+		return m.remove(m.aliasKeys())
+	}
+	if held, regular := m.parse(); regular && slices.Equal(held, Sorted(entries)) {
+		return nil
+	}
+	calls := m.Resend(entries, owner)
+	if len(calls) > 1 && maps.Equal(m, m.After(calls[0])) {
+		return calls[1:] // an earlier change was cut short after its POST
+	}
+	return calls
+}
+
+// Resend is AliasCalls for at least one entry, with the POST made even if it
+// changes nothing. The POST carries every key, since LANDB takes the server's
+// new list from the request alone.
+func (m Metadata) Resend(entries []Entry, owner ClusterID) []Call {
+	post := pack(entries)
+	var surplus []string
+	for _, key := range m.aliasKeys() {
+		if value, needed := post[strings.TrimRight(key, " ")]; needed {
+			post[key] = value // deleting a twin would take the needed key too
+		} else {
+			surplus = append(surplus, key)
+		}
+	}
+	post[ownerKey] = string(owner)
+	return append([]Call{{Post: post}}, m.remove(surplus)...)
+}
+
+// SetCalls returns the calls that put the server in exactly these sets.
+func (m Metadata) SetCalls(sets []string, owner ClusterID) []Call {
+	switch {
+	case len(sets) == 0:
+		return m.remove([]string{setKey})
+	case slices.Equal(m.Sets(), sets):
+		return nil
+	}
+	return []Call{{Post: Metadata{setKey: strings.Join(sets, ","), ownerKey: string(owner)}}}
+}
+
+// OwnerCalls returns the calls that mark a server that has an alias or a set,
+// and unmark one that has neither.
+func (m Metadata) OwnerCalls(owner ClusterID) []Call {
+	_, hasSet := m[setKey]
+	switch {
+	case !hasSet && len(m.aliasKeys()) == 0:
+		return m.remove([]string{ownerKey})
+	case m.Owner() == owner:
+		return nil
+	}
+	return []Call{{Post: Metadata{ownerKey: string(owner)}}}
+}
+
+// ClearCalls returns the calls that remove every owned key, the owner's mark last.
+func (m Metadata) ClearCalls() []Call {
+	return m.remove(slices.Concat([]string{ownerKey}, m.aliasKeys(), []string{setKey}))
+}
+
+// remove deletes those of the keys that exist, last to first, because deleting
+// "landb-alias" ends every alias. It puts back others' keys that Nova deletes as twins.
+func (m Metadata) remove(keys []string) []Call {
+	var calls []Call
+	for _, key := range slices.Backward(keys) {
+		if _, exists := m[key]; !exists {
+			continue
+		}
+		calls = append(calls, Call{Delete: key})
+		for _, other := range slices.Sorted(maps.Keys(m)) {
+			if !isOwned(other) && twins(other, key) {
+				calls = append(calls, Call{Post: Metadata{other: m[other]}})
+			}
+		}
+	}
+	return calls
+}

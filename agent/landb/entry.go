@@ -1,0 +1,97 @@
+package landb
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Domain is what LANDB appends to an alias to make a host name.
+const Domain = ".cern.ch"
+
+// SuffixMark stands between a name and its number.
+const SuffixMark = "--load-"
+
+// Name is an alias in lower case, without domain or suffix.
+type Name string
+
+// Host returns the DNS name that the alias stands for.
+func (n Name) Host() string { return string(n) + Domain }
+
+// Suffix is the N of "name--load-N-". Servers share a name by using different ones.
+type Suffix int
+
+// NoSuffix marks a bare entry, or a node that has no number.
+const NoSuffix Suffix = -1
+
+// Entry is one item of an alias list. LANDB lets one server at a time hold it.
+type Entry struct {
+	Name   Name
+	Suffix Suffix
+}
+
+// String returns the entry as it is written to a server.
+func (e Entry) String() string {
+	if e.Suffix == NoSuffix {
+		return string(e.Name)
+	}
+	return string(e.Name) + SuffixMark + strconv.Itoa(int(e.Suffix)) + "-"
+}
+
+var suffixed = regexp.MustCompile(`^(.+)` + SuffixMark + `([0-9]{1,9})-?$`)
+
+// ParseEntry reads an entry in any letter case, with or without the last dash.
+// It accepts any text, since a server may hold any: what has no suffix is a bare name.
+func ParseEntry(text string) Entry {
+	text = strings.ToLower(strings.TrimSpace(text))
+	if m := suffixed.FindStringSubmatch(text); m != nil {
+		n, _ := strconv.Atoi(m[2]) // nine digits always fit
+		return Entry{Name(m[1]), Suffix(n)}
+	}
+	return Entry{Name(text), NoSuffix}
+}
+
+// Sorted returns the entries of all the lists, each once, by name and then number.
+func Sorted(lists ...[]Entry) []Entry {
+	entries := slices.Concat(lists...)
+	slices.SortFunc(entries, compareEntries)
+	return slices.Compact(entries)
+}
+
+func compareEntries(a, b Entry) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Suffix, b.Suffix))
+}
+
+// Without returns the entries that are not in the sorted list others.
+func Without(entries, others []Entry) []Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool {
+		_, found := slices.BinarySearchFunc(others, e, compareEntries)
+		return found
+	})
+}
+
+// Texts returns the entries as they are written to a server.
+func Texts(entries []Entry) []string {
+	texts := make([]string, len(entries))
+	for i, e := range entries {
+		texts[i] = e.String()
+	}
+	return texts
+}
+
+// SplitList reads a list as people type it: items part at commas and line ends,
+// lose the spaces and quotes around them, and count once. Order is kept.
+func SplitList(list string) []string {
+	var items []string
+	seen := map[string]bool{"": true}
+	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\n' }) {
+		item = strings.TrimSpace(strings.Trim(strings.TrimSpace(item), `"'`))
+		if !seen[item] {
+			seen[item] = true
+			items = append(items, item)
+		}
+	}
+	return items
+}
