@@ -51,6 +51,7 @@ type exchange struct {
 	origin  string // scheme and host, as the client sees them
 	rest    string // the path below the service's root
 	project string // the project id in a Nova path, if any
+	subject string // the token that a Keystone call is about
 	invalid error  // why Nova's schema rejects the body
 
 	// serve handles the request as if there were no fault, once however often it is called.
@@ -66,7 +67,7 @@ func (c *Cloud) receive(r *http.Request, origin string) (*exchange, error) {
 			return nil, err
 		}
 	}
-	x := &exchange{cloud: c, ctx: r.Context(), origin: origin, call: &Call{
+	x := &exchange{cloud: c, ctx: r.Context(), origin: origin, subject: r.Header.Get("X-Subject-Token"), call: &Call{
 		Time:      time.Now(),
 		Method:    r.Method,
 		Path:      r.URL.Path,

@@ -9,6 +9,8 @@ import (
 	"time"
 )
 
+const tokensPath = keystonePath + "/v3/auth/tokens"
+
 type project struct{ id, name string }
 
 // account is a user with a role in one project, its trustee and its application credential.
@@ -78,7 +80,7 @@ func (c *Cloud) SetCatalog(catalog Catalog) { c.locked(func() { c.keystone.catal
 func (x *exchange) routeKeystone() {
 	x.call.Op = OpKeystoneOther
 	x.rest = strings.TrimSuffix(x.call.Path, "/")
-	if x.call.Method == http.MethodPost && x.rest == keystonePath+"/v3/auth/tokens" {
+	if x.call.Method == http.MethodPost && x.rest == tokensPath {
 		x.call.Op = OpLogin
 	}
 }
@@ -92,6 +94,8 @@ func (x *exchange) serveKeystone() reply {
 		return ProxyError(http.StatusServiceUnavailable)(x)
 	case x.call.Op == OpLogin:
 		return x.login()
+	case x.call.Method == http.MethodDelete && x.rest == tokensPath:
+		return x.cloud.keystone.revoke(x.call.Token, x.subject)
 	case x.rest == keystonePath:
 		return jsonReply(http.StatusMultipleChoices, object{"versions": object{"values": []object{version}}})
 	case x.rest == keystonePath+"/v3":

@@ -76,6 +76,7 @@ func (x *exchange) describe(s *Server, detail bool) object {
 	maps.Copy(description, object{
 		"status":              status,
 		"OS-EXT-STS:vm_state": s.state,
+		"created":             s.created,
 		"tenant_id":           s.project.id,
 		"metadata":            s.metadata,
 		"image":               "",

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"time"
 )
 
 // State is a server's vm_state.
@@ -40,6 +41,7 @@ type Server struct {
 	Address netip.Addr
 
 	cloud    *Cloud
+	created  time.Time // a second apart, so that the order of a list shows
 	project  *project
 	metadata map[string]string
 	entries  map[entry]bool // LANDB's list, which can differ from the metadata
@@ -66,6 +68,7 @@ func (c *Cloud) addServer(name string, p *project) *Server {
 		Name:     name,
 		Address:  netip.AddrFrom4(address),
 		cloud:    c,
+		created:  time.Unix(int64(n), 0).UTC(),
 		project:  p,
 		metadata: map[string]string{},
 		state:    Active,

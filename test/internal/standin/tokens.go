@@ -36,6 +36,18 @@ func (c *Cloud) RevokeTokens() {
 // and so does Nova to a token that it has not cached.
 func (c *Cloud) SetKeystoneDown(down bool) { c.locked(func() { c.keystone.down = down }) }
 
+func (k *keystone) revoke(caller, subject string) reply {
+	by, t := k.tokens[caller], k.tokens[subject]
+	switch {
+	case by == nil || by.revoked || !time.Now().Before(by.expires):
+		return unauthorized()
+	case t == nil || t.account != by.account:
+		return keystoneError(http.StatusNotFound, "Could not find token.")
+	}
+	t.revoked = true
+	return emptyReply(http.StatusNoContent)
+}
+
 // validate returns the owner of a token, or nil and Nova's answer.
 func (k *keystone) validate(id string) (*account, reply) {
 	now := time.Now()
