@@ -1,0 +1,161 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"landb-alias-agent/test/internal/standin"
+	"landb-alias-agent/test/internal/testbed"
+)
+
+const (
+	setAnnotation = "landb.cern.ch/set"
+	databaseSet   = "DB CLIENTS"
+)
+
+// step is something that happens to the cluster, and where that must end.
+type step struct {
+	title, note string
+	do          func() error
+	// names must each resolve to just these nodes, numbered in this order.
+	names, nodes []string
+}
+
+func story(ctx context.Context, bed *testbed.Bed) []step {
+	names := []string{"shop", "wiki"}
+	return []step{{
+		title: "Install on three ingress nodes and a worker",
+		note:  "The worker's Node declares a LANDB set. plain-vm shares the project, and is no part of the cluster.",
+		do: func() error {
+			_, err := bed.AddNode(ctx, testbed.Node{Name: "worker-1", Annotations: map[string]string{setAnnotation: databaseSet}})
+			if err := errors.Join(err, bed.AddIngressNodes(ctx, "node-1", "node-2", "node-3")); err != nil {
+				return err
+			}
+			// node-1 is given time to win, so that every run tells the same story.
+			if err := bed.StartAgents(ctx, "node-1"); err != nil {
+				return err
+			}
+			if _, err := bed.WaitForLeader(ctx); err != nil {
+				return err
+			}
+			return bed.StartAgents(ctx, "node-2", "node-3", "worker-1")
+		},
+	}, {
+		title: "Create Ingresses for shop.cern.ch, wiki.cern.ch and shop.example.org",
+		note:  "Each ingress node publishes the cern.ch names under a number of its own.",
+		do: func() error {
+			return errors.Join(bed.SetIngress(ctx, "shop", "shop.cern.ch", "shop.example.org"), bed.SetIngress(ctx, "wiki", "wiki.cern.ch"))
+		},
+		names: names, nodes: []string{"node-1", "node-2", "node-3"},
+	}, {
+		title: "Add node-0",
+		note:  "It sorts first, so the others move up, and none leaves DNS on the way.",
+		do: func() error {
+			if err := bed.AddIngressNodes(ctx, "node-0"); err != nil {
+				return err
+			}
+			return bed.StartAgents(ctx, "node-0")
+		},
+		names: names, nodes: []string{"node-0", "node-1", "node-2", "node-3"},
+	}, {
+		title: "node-2 fails, and its agent with it",
+		note:  "The leader clears its server, and node-3 closes the gap.",
+		do: func() error {
+			bed.Agent("node-2").Kill()
+			return bed.SetReady(ctx, "node-2", false)
+		},
+		names: names, nodes: []string{"node-0", "node-1", "node-3"},
+	}, {
+		title: "Delete node-3 together with its agent",
+		note:  "The server lives on, and the leader clears it.",
+		do: func() error {
+			bed.Agent("node-3").Kill()
+			return bed.DeleteNode(ctx, "node-3")
+		},
+		names: names, nodes: []string{"node-0", "node-1"},
+	}, {
+		title: "node-2 comes back",
+		note:  "Its new agent publishes the names again.",
+		do: func() error {
+			if err := bed.SetReady(ctx, "node-2", true); err != nil {
+				return err
+			}
+			return bed.StartAgents(ctx, "node-2")
+		},
+		names: names, nodes: []string{"node-0", "node-1", "node-2"},
+	}, {
+		title: "Kill the leader, node-1",
+		note:  "Another agent takes over once the Lease has run out, within 40 s, and clears the old leader's server.",
+		do: func() error {
+			if leader, err := bed.Leader(ctx); err != nil || leader != "node-1" {
+				return errors.Join(err, fmt.Errorf("the leader is %q", leader))
+			}
+			bed.Agent("node-1").Kill()
+			return bed.SetReady(ctx, "node-1", false)
+		},
+		names: names, nodes: []string{"node-0", "node-2"},
+	}, {
+		title: "Delete the Ingress of wiki.cern.ch",
+		note:  "That name goes, and the other stays.",
+		do:    func() error { return bed.DeleteIngress(ctx, "wiki") },
+		names: []string{"shop"}, nodes: []string{"node-0", "node-2"},
+	}}
+}
+
+// tell plays the story, and stops at the first step that ends wrongly.
+func tell(ctx context.Context, bed *testbed.Bed) error {
+	bystander := addBystander(bed.Cloud)
+	before := bystander.Metadata()
+	steps := story(ctx, bed)
+	for i, s := range steps {
+		fmt.Printf("\n[%d/%d] %s\n      %s\n\n", i+1, len(steps), s.title, s.note)
+		start := time.Now()
+		if err := s.play(ctx, bed); err != nil {
+			return fmt.Errorf("%s: %w", s.title, err)
+		}
+		took := time.Since(start)
+		if after := bystander.Metadata(); !maps.Equal(after, before) {
+			return fmt.Errorf("%s: the metadata of %s became %v", s.title, bystander, after)
+		}
+		view, err := describe(ctx, bed)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("%s\n      ok, in %.1f s\n", view, took.Seconds())
+	}
+	fmt.Printf("\nAll %d steps ended as they should. Try it by hand with `make playground`.\n", len(steps))
+	return nil
+}
+
+func (s step) play(ctx context.Context, bed *testbed.Bed) error {
+	if err := s.do(); err != nil {
+		return err
+	}
+	want := testbed.Numbered(s.names, s.nodes...)
+	want["worker-1"] = testbed.Carried{Sets: databaseSet}
+	if err := bed.WaitFor(ctx, want); err != nil {
+		return err
+	}
+	for _, name := range s.names {
+		var got []string
+		for _, server := range resolve(bed.Cloud, name) {
+			got = append(got, server.Name)
+		}
+		if !slices.Equal(got, s.nodes) {
+			return fmt.Errorf("%s.cern.ch resolves to %q, want %q", name, strings.Join(got, ","), strings.Join(s.nodes, ","))
+		}
+	}
+	return nil
+}
+
+// addBystander adds a server that the agents must leave alone.
+func addBystander(cloud *standin.Cloud) *standin.Server {
+	server := cloud.AddServer("plain-vm")
+	server.SetMetadata(map[string]string{testbed.AliasKey: "printer"})
+	return server
+}
