@@ -55,7 +55,7 @@ var (
 func parseCloudConf(text string) (settings, error) {
 	lines := map[string]string{} // what follows each key; the last one wins
 	var inGlobal, found bool
-	for line := range strings.Lines(strings.TrimPrefix(text, byteOrderMark)) {
+	for line := range strings.Lines(strings.ReplaceAll(strings.TrimPrefix(text, byteOrderMark), "\r", "\n")) {
 		line = strings.TrimSpace(line)
 		if m := sectionLine.FindStringSubmatch(line); m != nil {
 			inGlobal = strings.EqualFold(m[1], "global")

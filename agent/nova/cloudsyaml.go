@@ -77,17 +77,17 @@ func (s settings) fillFrom(c cloud) {
 	}
 }
 
-var yamlLine = regexp.MustCompile(`^yaml: (?:unmarshal errors:\s+)?(line \d+):`)
+var yamlLine = regexp.MustCompile(`^yaml: (?:unmarshal errors:\s+)?line (\d+):`)
 
 // parseClouds keeps only the place of an error, as the rest may quote a password.
 func parseClouds(text []byte) (map[string]cloud, error) {
 	var file struct{ Clouds map[string]cloud }
 	if err := yaml.Unmarshal(text, &file); err != nil {
-		place := "a value"
+		line := "1"
 		if m := yamlLine.FindStringSubmatch(err.Error()); m != nil {
-			place = m[1]
+			line = m[1]
 		}
-		return nil, fmt.Errorf("not valid at or after %s: indent with spaces, give each key once, and put the password in single quotes", place)
+		return nil, fmt.Errorf("not valid YAML at or after line %s: indent with spaces, give each key once, and put the password in single quotes", line)
 	}
 	return file.Clouds, nil
 }

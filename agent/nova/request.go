@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -147,7 +148,7 @@ func (s *session) judge(r request, answer gophercloud.ErrUnexpectedResponseCode)
 	kind, speaker := Outage, "Nova"
 	switch {
 	case r.operation == authenticate:
-		// Keystone quotes a request that it dislikes, in more spellings than clean can know.
+		// Keystone may quote part of the request, which clean would not recognise.
 		speaker, message = "Keystone", ""
 	case notFound && r.server != "" && strings.EqualFold(message, "Instance "+string(r.server)+" could not be found."):
 		kind = Gone
@@ -201,16 +202,27 @@ func parseRetryAfter(value string, now time.Time) time.Duration {
 // clean makes text from the network fit to show: one short line, without secrets.
 func (s *session) clean(text string) string {
 	for _, secret := range []string{s.token, s.account.auth.Password, s.account.auth.ApplicationCredentialSecret} {
-		if secret == "" {
-			continue
-		}
-		inJSON, _ := json.Marshal(secret) // a string always can be
-		inGo := strconv.Quote(secret)
-		text = strings.NewReplacer(string(inJSON[1:len(inJSON)-1]), "***", inGo[1:len(inGo)-1], "***", secret, "***").Replace(text)
+		text = redact(text, secret)
 	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !strconv.IsPrint(r) }), " ")
 	if short := fmt.Sprintf("%.300s", text); short != text {
 		return short + "..."
 	}
 	return text
+}
+
+var escapable = regexp.MustCompile(`[^0-9A-Za-z]`)
+
+// redact hides secret, also where JSON, a URL, HTML or %q has escaped it, even twice over.
+func redact(text, secret string) string {
+	if secret == "" {
+		return text
+	}
+	pattern, err := regexp.Compile(escapable.ReplaceAllStringFunc(secret, func(char string) string {
+		return `(?:(?:(?:\\+[uUx]|%)[[:xdigit:]]+)+|&#?\w+;|\\+[nt]|\+|\\*` + regexp.QuoteMeta(char) + `)`
+	}))
+	if err != nil {
+		return "***"
+	}
+	return pattern.ReplaceAllLiteralString(text, "***")
 }
