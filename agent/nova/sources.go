@@ -72,11 +72,11 @@ func (src source) spell(key string) string {
 }
 
 func (src source) missing(key string, alternatives ...string) error {
-	remedy := "set it"
+	remedies := []string{"set it"}
 	for _, other := range alternatives {
-		remedy += ", or " + src.spell(other)
+		remedies = append(remedies, src.spell(other))
 	}
-	return fmt.Errorf("%s is missing or empty: %s", src.spell(key), remedy)
+	return fmt.Errorf("%s is missing or empty: %s", src.spell(key), strings.Join(remedies, ", or "))
 }
 
 func (s settings) flag(src source, key string) (bool, error) {
