@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/nova"
 )
 
 // The annotations that users set. The first two may also be labels.
@@ -76,6 +78,12 @@ func (p Policy) ReadNode(n *corev1.Node) Node {
 func (n Node) Object() Object {
 	return Object{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID}
 }
+
+// Locator returns how the Node names its server.
+func (n Node) Locator() nova.Locator { return nova.Locator{NodeName: n.Name, ProviderID: n.ProviderID} }
+
+// Equal reports whether two readings of a Node agree.
+func (n Node) Equal(other Node) bool { return reflect.DeepEqual(n, other) }
 
 // label is the node's own name in the domain, which LANDB refuses as an alias.
 func (n Node) label() landb.Name {

@@ -19,7 +19,7 @@ func (s *State) Standing(node Node) Standing {
 	switch {
 	case node.Ready:
 		return Ready
-	case s.inGrace(node), s.policy.KeepLast && node.Ingress && !s.replaced(node):
+	case s.inGrace(node), s.policy.KeepLast && node.Ingress && len(s.Replacements(node)) == 0:
 		return Kept
 	}
 	return Down
@@ -30,22 +30,33 @@ func (s *State) inGrace(node Node) bool {
 	return !node.Ready && s.policy.Grace > 0 && s.now.Before(node.Since.Add(s.policy.Grace))
 }
 
-// replaced reports whether other Ready ingress nodes serve every class that this one does.
-func (s *State) replaced(node Node) bool {
-	var served []Class
+// Replacements returns the Ready ingress nodes on whose account the policy does
+// not keep a NotReady one: together they serve all its classes. Whoever clears that
+// node first confirms them, or two nodes failing together could each rely on the other.
+func (s *State) Replacements(node Node) []Node {
+	if node.Ready || !node.Ingress || !s.policy.KeepLast {
+		return nil
+	}
+	var (
+		others []Node
+		served []Class
+	)
 	for _, other := range s.ingress {
 		if other.Ready && other.Name != node.Name {
 			if len(other.Pool) == 0 {
-				return true
+				return []Node{other}
 			}
-			served = append(served, other.Pool...)
+			others, served = append(others, other), append(served, other.Pool...)
 		}
 	}
 	classes := node.Pool
 	if len(s.policy.IngressClasses) > 0 {
 		classes = narrow(slices.Concat(s.policy.IngressClasses, s.policy.GatewayClasses), node.Pool)
 	} else if len(classes) == 0 {
-		return false // it serves any class, which no list of pools covers
+		return nil // it serves any class, which no list of pools covers
 	}
-	return len(served) > 0 && len(narrow(classes, served)) == len(classes)
+	if len(narrow(classes, served)) < len(classes) {
+		return nil
+	}
+	return others
 }

@@ -1,6 +1,10 @@
 package landb
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // Diff is a change to a server, in the terms that people care about.
 type Diff struct {
@@ -46,4 +50,24 @@ func (d Diff) LogValues() []any {
 		values = append(values, "previous", d.Previous)
 	}
 	return values
+}
+
+// String returns the change in a few words, however large it is.
+func (d Diff) String() string {
+	var parts []string
+	for i, items := range [][]string{Texts(d.Added), Texts(d.Removed), d.SetsAdded, d.SetsRemoved} {
+		if len(items) > 0 {
+			parts = append(parts, []string{"added ", "removed ", "joined ", "left "}[i]+Abridge(items))
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Abridge lists the first few items and counts the rest.
+func Abridge[T ~string](items []T) string {
+	const shown = 5
+	if len(items) > shown {
+		return fmt.Sprintf("%.80q and %d more", items[:shown], len(items)-shown)
+	}
+	return fmt.Sprintf("%.80q", items)
 }

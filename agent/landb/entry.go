@@ -2,7 +2,6 @@ package landb
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,15 +39,18 @@ func (e Entry) String() string {
 	return string(e.Name) + SuffixMark + strconv.Itoa(int(e.Suffix)) + "-"
 }
 
-var suffixed = regexp.MustCompile(`^(.+)` + SuffixMark + `([0-9]{1,9})-?$`)
+// maxSuffix is the largest number that is read as one.
+const maxSuffix Suffix = 999_999_999
 
 // ParseEntry reads an entry in any letter case, with or without the last dash.
 // It accepts any text, since a server may hold any: what has no suffix is a bare name.
 func ParseEntry(text string) Entry {
 	text = strings.ToLower(strings.TrimSpace(text))
-	if m := suffixed.FindStringSubmatch(text); m != nil {
-		n, _ := strconv.Atoi(m[2]) // nine digits always fit
-		return Entry{Name(m[1]), Suffix(n)}
+	if i := strings.LastIndex(text, SuffixMark); i > 0 {
+		n, err := strconv.ParseUint(strings.TrimSuffix(text[i+len(SuffixMark):], "-"), 10, 30)
+		if err == nil && Suffix(n) <= maxSuffix {
+			return Entry{Name(text[:i]), Suffix(n)}
+		}
 	}
 	return Entry{Name(text), NoSuffix}
 }

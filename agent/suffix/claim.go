@@ -7,6 +7,7 @@ package suffix
 
 import (
 	"errors"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -45,4 +46,9 @@ const maxReported = 200
 // Bounded returns as much of the report as a claim carries.
 func (r Report) Bounded() Report {
 	return Report{r.Refused[:min(len(r.Refused), maxReported)], r.OverQuota[:min(len(r.OverQuota), maxReported)]}
+}
+
+// Equal reports whether two reports name the same names.
+func (r Report) Equal(other Report) bool {
+	return slices.Equal(r.Refused, other.Refused) && slices.Equal(r.OverQuota, other.OverQuota)
 }

@@ -15,7 +15,7 @@ func Adoptions(state *desired.State, claims []Claim, servers []nova.Server) []Cl
 	var adoptions []Claim
 	board := NewBoard(state, claims)
 	for _, node := range board.unclaimed {
-		server, err := nova.Locator{NodeName: node.Name, ProviderID: node.ProviderID}.Among(servers)
+		server, err := node.Locator().Among(servers)
 		if err != nil {
 			continue // that node's own agent reports it
 		}

@@ -1,0 +1,190 @@
+// Package agent keeps one node's server true to Kubernetes.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/cluster"
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/suffix"
+)
+
+// passTimeout ends a pass, so one that lasts twice as long is stuck rather than slow.
+const passTimeout = 5 * time.Minute
+
+// View is the agent's caches. See cluster.View.
+type View interface {
+	Watch(ctx context.Context, changed func())
+	Snapshot() (cluster.Snapshot, error)
+}
+
+// Nodes reads from the API server itself.
+type Nodes interface {
+	Node(ctx context.Context, name string) (node desired.Node, exists bool, err error)
+}
+
+// Claims is where suffix claims are kept. See suffix.Leases.
+type Claims interface {
+	List(context.Context) ([]suffix.Claim, error)
+	Create(context.Context, suffix.Claim) (suffix.Claim, error)
+	Update(context.Context, suffix.Claim) (suffix.Claim, error)
+	Delete(context.Context, suffix.Claim) error
+}
+
+// Cloud is Nova. See nova.Client.
+type Cloud interface {
+	nova.Writer
+	Find(context.Context, nova.Locator) (nova.ServerID, error)
+	Metadata(context.Context, nova.ServerID) (landb.Metadata, error)
+	List(ctx context.Context, progress func(servers int)) ([]nova.Server, error)
+	Quota(context.Context) (int, error)
+	Reload(context.Context)
+}
+
+// Config is an agent's settings and its ways to the outside.
+type Config struct {
+	NodeName  string
+	ClusterID landb.ClusterID
+	Policy    desired.Policy
+	Resync    time.Duration
+	// DryRun logs what would change, and writes nothing anywhere.
+	DryRun bool
+
+	View       View
+	Nodes      Nodes
+	Claims     Claims
+	Cloud      Cloud
+	Events     record.EventRecorder
+	Registerer prometheus.Registerer // may be nil
+}
+
+// Agent runs one node's loop: read, decide, write, report. It guarantees that
+//   - it writes to its own server only, and to the keys that package landb owns only;
+//   - it writes nothing before its caches have synced, nor unless the API server
+//     has confirmed its Node and its claim within the last second;
+//   - stopping it writes nothing.
+type Agent struct {
+	config Config
+	report *reporter
+	// server is nil until the Node is known. Only the loop touches it.
+	server *server
+
+	// changed is set when the caches change, and taken by the next pass.
+	changed atomic.Bool
+	// hasRead is closed by the first read of the server.
+	hasRead     chan struct{}
+	noteHasRead func()
+	serverID    atomic.Pointer[nova.ServerID]
+	ingress     atomic.Bool
+	unready     atomic.Pointer[error]
+	passStart   atomic.Pointer[time.Time]
+}
+
+// New returns an agent that has not started.
+func New(config Config) *Agent {
+	a := &Agent{config: config, report: newReporter(config), hasRead: make(chan struct{})}
+	a.noteHasRead = sync.OnceFunc(func() { close(a.hasRead) })
+	a.unready.Store(new(errors.New("the agent is starting")))
+	return a
+}
+
+// Run returns once ctx has ended and all the agent's work has stopped.
+func (a *Agent) Run(ctx context.Context) {
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("node", a.config.NodeName))
+	queue := workqueue.NewTypedDelayingQueue[string]()
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() {
+		defer queue.ShutDown()
+		a.config.View.Watch(ctx, func() {
+			a.changed.Store(true)
+			queue.Add(a.config.NodeName)
+		})
+	})
+	for {
+		key, shutdown := queue.Get()
+		if shutdown || ctx.Err() != nil {
+			return
+		}
+		if wake := a.reconcile(ctx); !wake.IsZero() {
+			queue.AddAfter(key, time.Until(wake))
+		}
+		queue.Done(key)
+	}
+}
+
+// reconcile makes one pass, and returns when the next is due if nothing changes.
+func (a *Agent) reconcile(ctx context.Context) time.Time {
+	start := time.Now()
+	a.passStart.Store(&start)
+	defer a.passStart.Store(nil)
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+
+	changed := a.changed.Swap(false)
+	snapshot, waiting := a.config.View.Snapshot()
+	node, found := snapshot.Node(a.config.NodeName)
+	if !found && waiting == nil {
+		waiting = fmt.Errorf("there is no Node %q", a.config.NodeName)
+	}
+	a.ingress.Store(node.Ingress)
+	a.unready.Store(&waiting)
+	a.report.waiting(ctx, waiting)
+	if !found {
+		return time.Time{}
+	}
+	if a.server == nil || a.server.locator != node.Locator() || a.server.nodeUID != node.UID {
+		a.server = newServer(node)
+	}
+	p := &pass{Agent: a, server: a.server, start: start, prompted: changed, claims: snapshot.Claims}
+	p.decide(snapshot, node)
+	if waiting != nil {
+		return p.introduce(ctx)
+	}
+	return p.run(ctx)
+}
+
+// Ready fails until the caches have synced and the agent has read its server.
+func (a *Agent) Ready() error {
+	if err := *a.unready.Load(); err != nil {
+		return err
+	}
+	if a.serverID.Load() == nil {
+		return errors.New("the agent has not read its server yet")
+	}
+	return nil
+}
+
+// Healthy fails only if the loop is stuck. An outage is no reason to restart.
+func (a *Agent) Healthy() error {
+	if start := a.passStart.Load(); start != nil && time.Since(*start) > 2*passTimeout {
+		return fmt.Errorf("a pass has been running since %s", start.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// HasRead is closed once the agent has read its server, which shows that its
+// credentials are for the right project.
+func (a *Agent) HasRead() <-chan struct{} { return a.hasRead }
+
+// CanRead reads the agent's server, to show that they still are.
+// It must not be called before HasRead is closed.
+func (a *Agent) CanRead(ctx context.Context) error {
+	_, err := a.config.Cloud.Metadata(ctx, *a.serverID.Load())
+	return err
+}
+
+// OnIngressNode reports whether the agent's Node is an ingress node.
+func (a *Agent) OnIngressNode() bool { return a.ingress.Load() }

@@ -1,0 +1,140 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/internal/publish"
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/nova"
+)
+
+const (
+	// A write can land late: the leader's, on a node that has just returned, or the
+	// agent's own after it failed. So at those times the server is read again soon.
+	recheck      = 10 * time.Second
+	afterReturn  = 2 * time.Minute
+	defaultQuota = 128
+)
+
+// server is what an agent remembers of its server from pass to pass.
+type server struct {
+	locator nova.Locator
+	nodeUID types.UID
+	id      nova.ServerID
+
+	// have is nil until the first read. It is uncertain from a failed write to the next read.
+	have      landb.Metadata
+	uncertain bool
+	readAt    time.Time
+	nextRead  time.Time
+
+	quota      int
+	quotaKnown bool
+	overQuota  bool
+	// mayClaim is set unless the node is known to hold no claim.
+	mayClaim bool
+	// neighbours is the project's servers, which only a dry run keeps.
+	neighbours []nova.Server
+
+	aliases *publish.Publisher
+	// Each kind of failure has its own timer, so that none holds up the others' work.
+	reads, api, sets, owner backoff.Timer
+}
+
+func newServer(node desired.Node) *server {
+	return &server{
+		locator: node.Locator(), nodeUID: node.UID, quota: defaultQuota, mayClaim: true, aliases: publish.New(),
+		reads: backoff.Outage(), api: backoff.Outage(), sets: backoff.Outage(), owner: backoff.Outage(),
+	}
+}
+
+func (s *server) failing() bool {
+	return s.reads.Failing() || s.api.Failing() || s.sets.Failing() || s.owner.Failing() || s.aliases.Failing()
+}
+
+// readDue returns when the server is to be read, even if nothing changes.
+func (s *server) readDue(node desired.Node) time.Time {
+	soon := s.readAt.Add(recheck)
+	if node.Ready && s.readAt.Sub(node.Since).Abs() < afterReturn && soon.Before(s.nextRead) {
+		return soon
+	}
+	return s.nextRead
+}
+
+// read finds the server if need be, and reads it.
+func (p *pass) read(ctx context.Context) error {
+	s, cloud := p.server, p.config.Cloud
+	var err error
+	if s.id == "" {
+		s.id, err = cloud.Find(ctx, s.locator)
+	}
+	var have landb.Metadata
+	if err == nil {
+		have, err = cloud.Metadata(ctx, s.id)
+	}
+	if err != nil {
+		if kind := nova.KindOf(err); kind == nova.Gone || kind == nova.NoServer || kind == nova.Foreign {
+			s.id = ""
+			cloud.Reload(ctx) // credentials for the wrong project look just like this
+		}
+		s.uncertain, s.nextRead = true, time.Time{}
+		s.reads.Fail(time.Now(), nova.RetryAfter(err))
+		return err
+	}
+	now := time.Now()
+	if s.overQuota && !now.Before(s.nextRead) {
+		s.quotaKnown = false // it may have been raised
+	}
+	s.have, s.uncertain = have, false
+	s.readAt, s.nextRead = now, now.Add(backoff.Jitter(now, p.config.Resync))
+	s.reads.Reset()
+	p.serverID.Store(new(s.id))
+	p.noteHasRead()
+	p.readQuota(ctx)
+	return nil
+}
+
+// readQuota makes do with the last figure if it fails. A wrong one loses nothing:
+// too low leaves new names out, and too high is refused.
+func (p *pass) readQuota(ctx context.Context) {
+	s := p.server
+	if s.quotaKnown || !p.want.Numbered() && len(p.want.Entries(landb.NoSuffix)) == 0 {
+		return
+	}
+	quota, err := p.config.Cloud.Quota(ctx)
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Failed to read the metadata quota", "assuming", s.quota)
+		return
+	}
+	s.quota, s.quotaKnown = quota, true
+}
+
+// write sends calls, each only while the Node and the claim on number, if any, are confirmed.
+func (p *pass) write(ctx context.Context, calls []landb.Call, number landb.Suffix, reason string) error {
+	s := p.server
+	before := s.have
+	var err error
+	s.have, err = nova.Change{
+		Server: s.id, From: s.have, Calls: calls, Reason: reason,
+		Confirm: func(ctx context.Context) error { return p.confirm(ctx, number) },
+	}.Apply(ctx, p.config.Cloud)
+	p.report.wrote(p.want, landb.Compare(before, s.have))
+	if err == nil || isUnconfirmed(err) {
+		return err
+	}
+	now := time.Now()
+	s.uncertain, s.nextRead = true, backoff.Next(time.Time{}, s.nextRead, now.Add(recheck))
+	if nova.KindOf(err) == nova.OverQuota {
+		s.quotaKnown = false
+	}
+	if pause := nova.RetryAfter(err); pause > 0 {
+		s.reads.Fail(now, pause) // no pass calls Nova without reading first
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+// Package connect makes the clients that the agent and the commands share.
+package connect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/cluster"
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/cmd/internal/settings"
+	"landb-alias-agent/cmd/internal/version"
+)
+
+// requestTimeout is short enough for a leader to try twice to renew its Lease.
+const requestTimeout = 6 * time.Second
+
+// Kubernetes is the ways into one cluster.
+type Kubernetes struct {
+	// Host is the API server's address.
+	Host    string
+	Cluster *cluster.Cluster
+	// Core and Coordination time out, so they are not for watches.
+	Core         coreclient.CoreV1Interface
+	Coordination coordinationclient.CoordinationV1Interface
+
+	settings *settings.Settings
+}
+
+// ToKubernetes makes no request.
+func ToKubernetes(s *settings.Settings) (*Kubernetes, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = s.Kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	config.UserAgent = userAgent()
+	config.QPS, config.Burst = 100, 200 // the default of 5 would hold up a leader with many nodes to clear
+
+	k := &Kubernetes{Host: config.Host, settings: s}
+	if k.Cluster, err = cluster.New(config, s.Namespace, s.Policy); err == nil {
+		config.Timeout = requestTimeout
+		k.Core, err = coreclient.NewForConfig(config)
+	}
+	if err == nil {
+		k.Coordination, err = coordinationclient.NewForConfig(config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--kubeconfig: %w", err)
+	}
+	return k, nil
+}
+
+func userAgent() string { return "landb-alias-agent/" + version.Get().Version }
+
+// ClusterID returns the id that marks this cluster's servers.
+func (k *Kubernetes) ClusterID(ctx context.Context) (landb.ClusterID, error) {
+	if k.settings.ClusterID != "" {
+		return k.settings.ClusterID, nil
+	}
+	namespace, err := k.Core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", &apiError{fmt.Errorf("reading the default of --cluster-id: %w", err)}
+	}
+	return landb.ClusterID(namespace.UID), nil
+}
+
+// ToOpenStack reads and checks the credentials. It makes no request to OpenStack.
+func (k *Kubernetes) ToOpenStack(ctx context.Context, registerer prometheus.Registerer) (*nova.Client, error) {
+	options := nova.Options{Registerer: registerer, UserAgent: userAgent()}
+	if k.settings.CloudConfigSecret.Name != "" {
+		options.Secret = k.readSecret
+	}
+	return nova.New(ctx, options)
+}
+
+func (k *Kubernetes) readSecret(ctx context.Context) (map[string][]byte, error) {
+	name := k.settings.CloudConfigSecret
+	ctx = klog.NewContext(ctx, logr.Discard()) // client-go logs the body of a reply at -v=8
+	secret, err := k.Core.Secrets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, &apiError{fmt.Errorf("--cloud-config-secret %s: %w", name, err)}
+	}
+	return secret.Data, nil
+}
+
+// apiError is a request to the API server that failed.
+type apiError struct{ error }
+
+func (e *apiError) Unwrap() error { return e.error }
+
+// Passing reports whether err is a failure of the API server that may go away by itself.
+func Passing(err error) bool {
+	return errors.As(err, new(*apiError)) && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err)
+}

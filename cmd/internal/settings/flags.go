@@ -1,0 +1,85 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+const envPrefix = "LANDB_"
+
+// otherVariables are read when a flag is given neither itself nor as its LANDB_ variable.
+var otherVariables = map[string]string{
+	"node-name":     "NODE_NAME",
+	"namespace":     "POD_NAMESPACE",
+	"ingress-class": "CONTROLLER_INGRESS_CLASS",
+}
+
+// Variable returns the name of a flag's environment variable.
+func Variable(flag string) string {
+	return envPrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+}
+
+// ReadEnvironment fills in the settings that the command line has left out.
+// A variable that is empty counts as unset.
+func (s *Settings) ReadEnvironment(environ []string) error {
+	env := map[string]string{}
+	for _, pair := range environ {
+		name, value, _ := strings.Cut(pair, "=")
+		env[name] = unquote(value)
+	}
+	var errs []error
+	known := map[string]bool{}
+	s.Flags.VisitAll(func(f *pflag.Flag) {
+		known[Variable(f.Name)] = true
+		for _, name := range []string{Variable(f.Name), otherVariables[f.Name]} {
+			if value := env[name]; value != "" && !f.Changed {
+				if err := s.Flags.Set(f.Name, value); err != nil {
+					errs = append(errs, fmt.Errorf("%s: %w", name, err))
+					return
+				}
+			}
+		}
+	})
+	for _, pair := range environ {
+		if name, _, _ := strings.Cut(pair, "="); strings.HasPrefix(name, envPrefix) && !known[name] {
+			s.misspelt = append(s.misspelt, name)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// unquote drops the spaces and the one pair of quotes that an env file leaves around a value.
+func unquote(text string) string {
+	text = strings.TrimSpace(text)
+	if n := len(text); n >= 2 && text[0] == text[n-1] && strings.ContainsAny(text[:1], `"'`) {
+		return strings.TrimSpace(text[1 : n-1])
+	}
+	return text
+}
+
+// value is a flag that is checked as it is set.
+type value[T any] struct {
+	target *T
+	parse  func(string) (T, error)
+	text   string
+}
+
+func (v *value[T]) String() string { return v.text }
+func (v *value[T]) Type() string   { return "string" }
+
+func (v *value[T]) Set(text string) (err error) {
+	v.text = unquote(text)
+	*v.target, err = v.parse(v.text)
+	return err
+}
+
+func define[T any](flags *pflag.FlagSet, target *T, name, initial, usage string, parse func(string) (T, error)) {
+	v := &value[T]{target: target, parse: parse}
+	if err := v.Set(initial); err != nil {
+		panic(fmt.Sprintf("the default of --%s: %v", name, err))
+	}
+	flags.Var(v, name, usage)
+}

@@ -1,0 +1,130 @@
+package leader
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/cluster"
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/suffix"
+)
+
+// abandonedAfter is how long a live agent gets to release a claim by itself.
+const abandonedAfter = 10 * time.Second
+
+// reason is why a server is looked at. It is a metric's label.
+type reason string
+
+const (
+	notReady  reason = "not_ready"
+	deleted   reason = "deleted"
+	replaced  reason = "replaced"
+	abandoned reason = "abandoned"
+	forgotten reason = "forgotten"
+)
+
+var reasons = map[reason]string{
+	notReady:  "the node is not Ready",
+	deleted:   "the Node was deleted",
+	replaced:  "the Node now has another server",
+	abandoned: "the node is no ingress node, and its agent has not acted",
+	forgotten: "the server is marked by this cluster but is no Ready node's",
+}
+
+// target is a server: known by its id, or else still to be found by a Node's name.
+type target struct {
+	server nova.ServerID
+	lookUp string
+}
+
+// finding is a suspicion drawn from the caches. A clean-up checks it before acting.
+type finding struct {
+	target target
+	reason reason
+	// node is the name of the Node behind the finding, if there is one.
+	node string
+	// uid and since tell one occasion from the next.
+	uid   types.UID
+	since time.Time
+}
+
+// lookout turns snapshots into findings, and reports each once. It does no I/O.
+type lookout struct {
+	nodes    map[types.UID]nova.Locator
+	reported map[finding]bool
+	// standing is the findings of the last look, new or not.
+	standing []finding
+	// strays has, for each claim of a Ready node that is no ingress node, when it was first seen so.
+	strays map[types.UID]time.Time
+}
+
+// look returns the new findings, those about claims first since ingress nodes
+// wait for them, and the time at which a claim will count as abandoned.
+func (l *lookout) look(state *desired.State, snapshot cluster.Snapshot, now time.Time) (findings []finding, wake time.Time) {
+	previous := *l
+	*l = lookout{nodes: map[types.UID]nova.Locator{}, reported: map[finding]bool{}, strays: map[types.UID]time.Time{}}
+	report := func(f finding, found bool) {
+		if found && !l.reported[f] {
+			l.reported[f], l.standing = true, append(l.standing, f)
+			if !previous.reported[f] {
+				findings = append(findings, f)
+			}
+		}
+	}
+	for _, claim := range snapshot.Claims {
+		node, exists := snapshot.Node(claim.Holder.Node)
+		report(suspectClaim(state, claim, node, exists))
+		if node.Ready && !node.Ingress {
+			since, seen := previous.strays[claim.UID]
+			if !seen {
+				since = now
+			}
+			l.strays[claim.UID] = since
+			due := since.Add(abandonedAfter)
+			report(finding{target{server: claim.Holder.Server}, abandoned, node.Name, claim.UID, since}, !now.Before(due))
+			wake = backoff.Next(now, wake, due)
+		}
+	}
+	for _, node := range snapshot.Nodes {
+		l.nodes[node.UID] = node.Locator()
+		delete(previous.nodes, node.UID)
+		if state.Standing(node) == desired.Down {
+			report(suspectNode(node.Locator(), finding{reason: notReady, uid: node.UID, since: node.Since}))
+		}
+	}
+	for _, uid := range slices.Sorted(maps.Keys(previous.nodes)) {
+		report(suspectNode(previous.nodes[uid], finding{reason: deleted, uid: uid}))
+	}
+	return findings, wake
+}
+
+func suspectClaim(state *desired.State, claim suffix.Claim, node desired.Node, exists bool) (finding, bool) {
+	f := finding{target: target{server: claim.Holder.Server}, node: claim.Holder.Node, uid: claim.UID}
+	id, _ := node.Locator().ID()
+	switch {
+	case !exists:
+		f.reason = deleted
+	case state.Standing(node) == desired.Down:
+		f.reason, f.since = notReady, node.Since
+	case id == "": // only a look-up can tell, and one for each Node and server is enough
+		f.reason, f.uid = replaced, node.UID
+	case id != claim.Holder.Server:
+		f.reason = replaced
+	}
+	return f, f.reason != ""
+}
+
+// suspectNode passes over a Node whose providerID is not OpenStack's.
+func suspectNode(node nova.Locator, f finding) (finding, bool) {
+	f.node = node.NodeName
+	if node.ProviderID == "" {
+		f.target.lookUp = node.NodeName
+	}
+	f.target.server, _ = node.ID()
+	return f, f.target != target{}
+}

@@ -1,0 +1,92 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/util/workqueue"
+
+	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/nova"
+)
+
+// queue holds findings until a clean-up of their target succeeds. It gives a
+// target to one worker at a time, so the writes to a server are in sequence.
+type queue struct {
+	targets workqueue.TypedDelayingInterface[target]
+	size    prometheus.Gauge
+
+	mu      sync.Mutex
+	pending map[target]*pending
+}
+
+type pending struct {
+	findings []finding
+	retry    backoff.Timer
+}
+
+func newQueue(size prometheus.Gauge) *queue {
+	return &queue{targets: workqueue.NewTypedDelayingQueue[target](), size: size, pending: map[target]*pending{}}
+}
+
+func (q *queue) add(f finding) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p := q.pending[f.target]
+	if p == nil {
+		p = &pending{retry: backoff.Outage()}
+		q.pending[f.target] = p
+	}
+	// One finding for each reason and Node says all that a clean-up needs.
+	p.findings = append(slices.DeleteFunc(p.findings, func(old finding) bool { return old.reason == f.reason && old.node == f.node }), f)
+	q.size.Set(float64(len(q.pending)))
+	q.targets.Add(f.target)
+}
+
+func (q *queue) shutDown() { q.targets.ShutDown() }
+
+// serve hands findings to clean until the queue shuts down.
+func (q *queue) serve(ctx context.Context, clean func(context.Context, []finding) error) {
+	for {
+		target, shutdown := q.targets.Get()
+		if shutdown || ctx.Err() != nil {
+			return
+		}
+		if findings := q.take(target); len(findings) > 0 {
+			q.finish(target, findings, clean(ctx, findings))
+		}
+		q.targets.Done(target)
+	}
+}
+
+func (q *queue) take(t target) (findings []finding) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p := q.pending[t]
+	if p == nil {
+		return nil
+	}
+	if !p.retry.Open(time.Now()) {
+		q.targets.AddAfter(t, time.Until(p.retry.Until()))
+		return nil
+	}
+	findings, p.findings = p.findings, nil
+	return findings
+}
+
+func (q *queue) finish(t target, findings []finding, err error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch p := q.pending[t]; {
+	case err != nil:
+		p.findings = append(findings, p.findings...)
+		p.retry.Fail(time.Now(), nova.RetryAfter(err))
+		q.targets.AddAfter(t, time.Until(p.retry.Until()))
+	case len(p.findings) == 0:
+		delete(q.pending, t)
+		q.size.Set(float64(len(q.pending)))
+	}
+}

@@ -1,0 +1,102 @@
+package leader
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/suffix"
+)
+
+// confirm asks the API server about every Node that may refer to the server, and judges anew.
+func (c *cleanup) confirm(ctx context.Context) (verdict, error) {
+	c.referrers = nil
+	for _, name := range c.candidates {
+		node, exists, err := c.config.Nodes.Node(ctx, name)
+		if err == nil && exists {
+			exists, err = c.refers(ctx, node)
+		}
+		if err == nil && exists {
+			c.referrers = append(c.referrers, node)
+			err = c.confirmReplacements(ctx, node)
+		}
+		if err != nil {
+			return verdict{}, err
+		}
+	}
+	return judge(c.state, c.referrers, c.findings), nil
+}
+
+func (c *cleanup) confirmReplacements(ctx context.Context, node desired.Node) error {
+	for _, cached := range c.state.Replacements(node) {
+		live, _, err := c.config.Nodes.Node(ctx, cached.Name)
+		if err != nil {
+			return err
+		}
+		if !live.Equal(cached) {
+			return errOvertaken
+		}
+	}
+	return nil
+}
+
+// refers reports whether the server is the Node's. In doubt, it is.
+func (c *cleanup) refers(ctx context.Context, node desired.Node) (bool, error) {
+	locator := node.Locator()
+	if id, given := locator.ID(); given {
+		return id == c.server, nil
+	}
+	if known, asked := c.lookedUp[locator]; asked {
+		return known, nil
+	}
+	id, err := c.config.Cloud.Find(ctx, locator)
+	switch kind := nova.KindOf(err); {
+	case err == nil:
+		c.lookedUp[locator] = id == c.server
+	case kind == nova.Ambiguous:
+		c.lookedUp[locator] = true
+	case kind == nova.NoServer, kind == nova.Foreign: // nothing shows that it has another
+		c.lookedUp[locator] = slices.ContainsFunc(c.claims, func(claim suffix.Claim) bool { return claim.Holder.Node == node.Name })
+	default:
+		return false, err
+	}
+	return c.lookedUp[locator], nil
+}
+
+// widen adds every other Node that may refer to the server. It runs once, before
+// the first write, since it may have to list the Nodes and the servers.
+func (c *cleanup) widen(ctx context.Context) error {
+	nodes := c.snapshot.Nodes
+	if len(c.referrers) == 0 { // the cache may not know yet whose server it is
+		var err error
+		if nodes, err = c.config.Nodes.Nodes(ctx); err != nil {
+			return err
+		}
+	}
+	server := nova.Server{ID: c.server}
+	if slices.ContainsFunc(nodes, func(n desired.Node) bool { return n.ProviderID == "" && c.state.Standing(n) != desired.Down }) {
+		servers, err := c.config.Cloud.List(ctx, nil)
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(servers, func(s nova.Server) bool { return s.ID == c.server })
+		if i < 0 {
+			return fmt.Errorf("server %s is not in Nova's list, so a Node without a providerID may refer to it by name", c.server)
+		}
+		server = servers[i]
+	}
+	for _, node := range nodes {
+		if node.Locator().Matches(server) {
+			c.consider(node.Name)
+		}
+	}
+	return nil
+}
+
+func (c *cleanup) consider(name string) {
+	if name != "" && !slices.Contains(c.candidates, name) {
+		c.candidates = append(c.candidates, name)
+	}
+}

@@ -1,0 +1,38 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/cluster"
+	"landb-alias-agent/agent/desired"
+)
+
+// reportPause lets a burst of Ingresses cost a few reports, not one each.
+const reportPause = time.Second
+
+// report counts the wanted aliases, and tells each object once a term about a host that is skipped.
+func (l *Leader) report(ctx context.Context) {
+	told := map[desired.Skip]bool{}
+	follow(ctx, l.config.NodesAndSources, func(snapshot cluster.Snapshot) time.Time {
+		state := l.config.Policy.Decide(snapshot.Inputs, time.Now())
+		l.metrics.aliases.WithLabelValues().Set(float64(state.Aliases()))
+		standing := map[desired.Skip]bool{}
+		for _, skip := range state.Skipped() {
+			if skip.Quiet() || standing[skip] {
+				continue
+			}
+			standing[skip] = true
+			if !told[skip] {
+				klog.FromContext(ctx).Info("Skipping a host", "object", skip.Object, "value", skip.Value, "reason", skip.Reason, "cause", skip.Reason.Cause())
+				l.config.Events.Event(skip.Object.Reference(), corev1.EventTypeWarning, "HostSkipped", skip.String())
+			}
+		}
+		told = standing
+		sleep(ctx, reportPause)
+		return time.Time{}
+	})
+}

@@ -1,0 +1,82 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/nova"
+)
+
+// Forgotten returns the servers that bear the cluster's mark and belong to none of the nodes.
+func Forgotten(servers []nova.Server, nodes []desired.Node, cluster landb.ClusterID) []nova.Server {
+	byID := map[nova.ServerID]bool{}
+	var byName []nova.Locator
+	for _, node := range nodes {
+		if id, given := node.Locator().ID(); given {
+			byID[id] = true
+		} else {
+			byName = append(byName, node.Locator())
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(servers), func(s nova.Server) bool {
+		return s.Metadata.Owner() != cluster || byID[s.ID] || slices.ContainsFunc(byName, func(l nova.Locator) bool { return l.Matches(s) })
+	})
+}
+
+// sweep finds what no watch can: Nodes deleted while nobody led, and writes that landed late.
+func (t *term) sweep(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-t.synced:
+	}
+	retry := backoff.Outage()
+	for {
+		pause := t.config.SweepPeriod
+		if err := t.findForgotten(ctx); err == nil {
+			retry.Reset()
+		} else if ctx.Err() == nil {
+			klog.FromContext(ctx).Error(err, "Failed to sweep, will retry")
+			t.metrics.cleanups.WithLabelValues(string(forgotten), "error").Inc()
+			retry.Fail(time.Now(), nova.RetryAfter(err))
+			pause = time.Until(retry.Until())
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
+		if !retry.Failing() {
+			t.lookAgain()
+		}
+	}
+}
+
+func (t *term) findForgotten(ctx context.Context) error {
+	servers, err := t.config.Cloud.List(ctx, nil)
+	if err != nil {
+		return err
+	}
+	snapshot, err := t.config.NodesAndClaims.Snapshot()
+	if err != nil {
+		return err
+	}
+	for _, server := range Forgotten(servers, snapshot.Nodes, t.config.ClusterID) {
+		t.queue.add(finding{target: target{server: server.ID}, reason: forgotten})
+	}
+	return nil
+}
+
+// lookAgain goes back over the NotReady nodes, whose servers may have been written since.
+func (t *term) lookAgain() {
+	t.mu.Lock()
+	standing := t.lookout.standing
+	t.mu.Unlock()
+	for _, f := range standing {
+		t.queue.add(f)
+	}
+}
