@@ -1,0 +1,106 @@
+package settings
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/pflag"
+)
+
+func parse(args []string, environ ...string) (*Settings, error) {
+	s := New()
+	if err := s.Flags.Parse(args); err != nil {
+		return nil, err
+	}
+	return s, s.ReadEnvironment(environ)
+}
+
+func TestPrecedence(t *testing.T) {
+	for _, tc := range []struct{ args, environ, want string }{
+		{"", "", " landb-system []"},
+		{"", "NODE_NAME=a POD_NAMESPACE=b CONTROLLER_INGRESS_CLASS=c", "a b [c]"},
+		{"", "NODE_NAME=a LANDB_NODE_NAME=x LANDB_NAMESPACE= POD_NAMESPACE=b", "x b []"},
+		{"--node-name=y --ingress-class=", "LANDB_NODE_NAME=x LANDB_INGRESS_CLASS=c", "y landb-system []"},
+	} {
+		s, err := parse(strings.Fields(tc.args), strings.Fields(tc.environ)...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprintf("%s %s %v", s.NodeName, s.Namespace, s.Policy.IngressClasses); got != tc.want {
+			t.Errorf("%q with %q: got %q, want %q", tc.args, tc.environ, got, tc.want)
+		}
+	}
+}
+
+func TestValuesAsPeopleTypeThem(t *testing.T) {
+	s, err := parse(nil,
+		"LANDB_SUFFIX_POLICY= Sticky\r", `LANDB_RESYNC_PERIOD="2M"`, "LANDB_KEEP_LAST_INGRESS_NODE='TRUE'", "LANDB_PROVIDER=OpenStack",
+		"LANDB_INGRESS_CLASS=Nginx, ,traefik,", "LANDB_NODE_HOST_TEMPLATE= Edge-{NODEID}.CERN.ch. ",
+		"LANDB_CLOUD_CONFIG_SECRET=kube-system / cloud-config", "LANDB_INGRES_CLASS=typo")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := s.Policy
+	got := fmt.Sprintln(p.Sticky, s.Resync, p.KeepLast, p.IngressClasses, p.HostTemplate, s.CloudConfigSecret, s.misspelt)
+	if want := "true 2m0s true [nginx traefik] edge-{nodeId}.cern.ch kube-system/cloud-config [LANDB_INGRES_CLASS]\n"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for _, tc := range []struct{ flag, value, hint string }{
+		{"provider", "aws", "openstack"},
+		{"node-name", "a/b", "valid"},
+		{"namespace", "a.b", "valid"},
+		{"cloud-config-secret", "cloud-config", "namespace/name"},
+		{"cloud-config-secret", "a/b/c", "namespace/name"},
+		{"cluster-id", strings.Repeat("x", 256), "255"},
+		{"metrics-bind-address", "8080", ":PORT"},
+		{"resync-period", "300", "90s"},
+		{"sweep-period", "0", "at least"},
+		{"not-ready-grace", "-1m", "at least"},
+		{"ingress-node-labels", ",", "every alias"},
+		{"ingress-node-labels", "role!=worker", "key=value"},
+		{"ingress-node-labels", "!worker", "key=value"},
+		{"ingress-class", "a b", "commas"},
+		{"gateway-class", "*", "class name"},
+		{"suffix-offset", "-1", "from 0"},
+		{"suffix-policy", "random", "sorted or sticky"},
+		{"zap-log-level", "loud", "debug or info or error"},
+		{"keep-last-ingress-node", "maybe", "maybe"},
+		{"node-host-template", "edge.cern.ch", "no variable"},
+		{"node-host-template", "{zone}.cern.ch", "unknown variable"},
+		{"node-host-template", "{nodePodName}.cern.ch", "use {nodeName}"},
+		{"node-host-template", "edge-{nodeId}.example.org", ".cern.ch"},
+		{"node-host-template", "{nodeName}.cern.ch", "own name"},
+		{"node-host-template", "edge_{nodeId}.cern.ch", "valid DNS name"},
+		{"node-host-template", "edge--load-{nodeId}.cern.ch", "--load-"},
+	} {
+		_, asFlag := parse([]string{"--" + tc.flag + "=" + tc.value})
+		_, asVariable := parse(nil, Variable(tc.flag)+"="+tc.value)
+		for name, err := range map[string]error{"--" + tc.flag: asFlag, Variable(tc.flag): asVariable} {
+			if message := fmt.Sprint(err); !strings.Contains(message, name) || !strings.Contains(message, tc.hint) {
+				t.Errorf("%s=%.20s: got %q, want its name and %q", name, tc.value, message, tc.hint)
+			}
+		}
+	}
+}
+
+func TestTheDocsListEverySettingWithItsDefault(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/settings.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	documented, defined := map[string]string{}, map[string]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| `--([a-z-]+)`[^|]*\\| (?:`([^`]*)`)?").FindAllStringSubmatch(string(page), -1) {
+		documented[row[1]] = row[2]
+	}
+	New().Flags.VisitAll(func(f *pflag.Flag) { defined[f.Name] = f.DefValue })
+	if diff := cmp.Diff(defined, documented); diff != "" {
+		t.Errorf("docs/settings.md (-code +docs):\n%s", diff)
+	}
+}
