@@ -148,7 +148,7 @@ func (a *Agent) reconcile(ctx context.Context) time.Time {
 	if a.server == nil || a.server.locator != node.Locator() || a.server.nodeUID != node.UID {
 		a.server = newServer(node)
 	}
-	p := &pass{Agent: a, server: a.server, start: start, prompted: changed, claims: snapshot.Claims}
+	p := &pass{Agent: a, start: start, prompted: changed, claims: snapshot.Claims}
 	p.decide(snapshot, node)
 	if waiting != nil {
 		return p.introduce(ctx)

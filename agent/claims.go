@@ -134,7 +134,7 @@ func (p *pass) release(ctx context.Context) error {
 // report on the one in use up to date. It makes no call to Nova.
 func (p *pass) tidyClaims(ctx context.Context) error {
 	s := p.server
-	if s.have == nil || s.id == "" || p.want.Standing == desired.Kept {
+	if !p.mayWrite() {
 		return nil
 	}
 	if !p.want.Node.Ingress && s.mayClaim && !s.uncertain { // claims are not watched here

@@ -45,7 +45,8 @@ func (p *pass) confirm(ctx context.Context, number landb.Suffix) error {
 }
 
 // confirmAhead makes the checks while the server is read, if a write looks
-// likely. A failure is left for the check before the write to find.
+// likely. The pass must not be touched until they end. A failure is left for
+// the check before the write to find.
 func (p *pass) confirmAhead(ctx context.Context) *sync.WaitGroup {
 	var wg sync.WaitGroup
 	if now := time.Now(); p.hasWork(now) {
@@ -53,12 +54,7 @@ func (p *pass) confirmAhead(ctx context.Context) *sync.WaitGroup {
 		if step := p.aliasStep(now); len(step.Calls) > 0 && !p.needsClaim() {
 			number = step.Number
 		}
-		me := p.me() // the read may forget the server's id
-		ahead := &pass{Agent: p.Agent, server: &server{id: me.Server}, state: p.state, want: p.want, claims: p.claims}
-		wg.Go(func() {
-			_ = ahead.confirm(ctx, number)
-			p.claims, p.confirmed = ahead.claims, ahead.confirmed
-		})
+		wg.Go(func() { _ = p.confirm(ctx, number) })
 	}
 	return &wg
 }

@@ -19,8 +19,7 @@ import (
 // calls Nova only if that gives it work or a read is due.
 type pass struct {
 	*Agent
-	server *server
-	start  time.Time
+	start time.Time
 	// prompted is set if a change in the caches started the pass.
 	prompted bool
 
@@ -92,10 +91,14 @@ func (p *pass) due(now time.Time) bool {
 	return p.readIsDue(now) || p.server.reads.Open(now) && p.hasWork(now)
 }
 
+func (p *pass) mayWrite() bool {
+	return p.server.have != nil && !p.config.DryRun && p.want.Standing != desired.Kept
+}
+
 // hasWork reports whether the server as last seen needs a claim or a write now.
 func (p *pass) hasWork(now time.Time) bool {
 	s := p.server
-	if s.have == nil || p.want.Standing == desired.Kept {
+	if !p.mayWrite() {
 		return false
 	}
 	return p.needsClaim() || len(p.aliasStep(now).Calls) > 0 ||
@@ -104,18 +107,15 @@ func (p *pass) hasWork(now time.Time) bool {
 
 // sync reads the server and takes one step towards what it should carry.
 func (p *pass) sync(ctx context.Context) error {
-	confirming := p.confirmAhead(ctx)
-	err := p.read(ctx)
-	confirming.Wait()
-	if err != nil {
+	if err := p.read(ctx); err != nil {
 		return err
 	}
-	if err := p.catchUp(); err != nil || p.want.Standing == desired.Kept {
+	if err := p.catchUp(); err != nil || !p.mayWrite() {
 		return err
 	}
 	s := p.server
 	// Sets go first: they open the firewall, and take one call where aliases may take many.
-	err = p.writeOnTimer(ctx, p.setCalls(), &s.sets, p.why("the node's sets changed"))
+	err := p.writeOnTimer(ctx, p.setCalls(), &s.sets, p.why("the node's sets changed"))
 	if !isUnconfirmed(err) && s.reads.Open(time.Now()) {
 		err = errors.Join(err, p.claim(ctx), p.writeAliases(ctx))
 	}
@@ -182,7 +182,7 @@ func (p *pass) writeOnTimer(ctx context.Context, calls []landb.Call, timer *back
 func (p *pass) aliasStep(now time.Time) publish.Step {
 	s := p.server
 	choice, writable := p.usableChoice()
-	if s.have == nil || !writable || p.config.DryRun || p.want.Standing == desired.Kept {
+	if !writable || !p.mayWrite() {
 		return publish.Step{Number: landb.NoSuffix}
 	}
 	return s.aliases.Next(now, publish.Goal{Want: p.want, Choice: choice, Have: s.have, Quota: s.quota, Owner: p.config.ClusterID})

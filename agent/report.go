@@ -112,9 +112,7 @@ func (r *reporter) published(ctx context.Context, p *pass, step publish.Step) {
 	if p.want.Standing == desired.Kept {
 		choice.Current = append(p.board().Held(p.me()), landb.NoSuffix)[0]
 	}
-	if s.id != "" { // a node whose server is not found keeps its number
-		r.metrics.suffix.Set(float64(choice.Current))
-	}
+	r.metrics.suffix.Set(float64(choice.Current))
 	outcome, over := p.want.Outcome(s.have, choice.Target, s.quota, p.config.ClusterID)
 	r.setInSync(!s.uncertain && choice.Final && len(over) == 0 && maps.Equal(outcome, s.have) &&
 		!slices.ContainsFunc(skipped, func(skip desired.Skip) bool { return skip.Reason == desired.SetsTooLong }))

@@ -27,6 +27,8 @@ type server struct {
 	locator nova.Locator
 	nodeUID types.UID
 	id      nova.ServerID
+	// found is unset before the first look-up, and while Nova does not know the id.
+	found bool
 
 	// have is nil until the first read. It is uncertain from a failed write to the next read.
 	have      landb.Metadata
@@ -67,20 +69,31 @@ func (s *server) readDue(node desired.Node) time.Time {
 	return s.nextRead
 }
 
+// find keeps the old id if it fails, so the node keeps its number meanwhile.
+func (s *server) find(ctx context.Context, cloud Cloud) error {
+	if s.found {
+		return nil
+	}
+	id, err := cloud.Find(ctx, s.locator)
+	if err == nil {
+		s.id, s.found = id, true
+	}
+	return err
+}
+
 // read finds the server if need be, and reads it.
 func (p *pass) read(ctx context.Context) error {
 	s, cloud := p.server, p.config.Cloud
-	var err error
-	if s.id == "" {
-		s.id, err = cloud.Find(ctx, s.locator)
-	}
+	err := s.find(ctx, cloud)
 	var have landb.Metadata
 	if err == nil {
+		confirming := p.confirmAhead(ctx)
 		have, err = cloud.Metadata(ctx, s.id)
+		confirming.Wait()
 	}
 	if err != nil {
 		if kind := nova.KindOf(err); kind == nova.Gone || kind == nova.NoServer || kind == nova.Foreign {
-			s.id = ""
+			s.found = false
 			cloud.Reload(ctx) // credentials for the wrong project look just like this
 		}
 		s.uncertain, s.nextRead = true, time.Time{}
