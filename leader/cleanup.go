@@ -70,10 +70,10 @@ func (t *term) lookUp(ctx context.Context, findings []finding) error {
 	} else if err != nil {
 		return err
 	}
-	for _, f := range findings {
-		f.target = target{server: id}
-		t.queue.add(f)
+	for i := range findings {
+		findings[i].target = target{server: id}
 	}
+	t.queue.add(findings...)
 	return nil
 }
 

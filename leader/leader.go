@@ -131,9 +131,7 @@ func (t *term) look(snapshot cluster.Snapshot) time.Time {
 	state := t.config.Policy.Decide(snapshot.Inputs, now)
 	t.metrics.countNodes(snapshot.Nodes)
 	findings, wake := t.lookout.look(state, snapshot, now)
-	for _, f := range findings {
-		t.queue.add(f)
-	}
+	t.queue.add(findings...)
 	return backoff.Next(now, wake, state.Expires())
 }
 

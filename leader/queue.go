@@ -32,18 +32,21 @@ func newQueue(size prometheus.Gauge) *queue {
 	return &queue{targets: workqueue.NewTypedDelayingQueue[target](), size: size, pending: map[target]*pending{}}
 }
 
-func (q *queue) add(f finding) {
+// add queues findings together, so that one clean-up sees all those about its target.
+func (q *queue) add(findings ...finding) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	p := q.pending[f.target]
-	if p == nil {
-		p = &pending{retry: backoff.Outage()}
-		q.pending[f.target] = p
+	for _, f := range findings {
+		p := q.pending[f.target]
+		if p == nil {
+			p = &pending{retry: backoff.Outage()}
+			q.pending[f.target] = p
+		}
+		// One finding for each reason and Node says all that a clean-up needs.
+		p.findings = append(slices.DeleteFunc(p.findings, func(old finding) bool { return old.reason == f.reason && old.node == f.node }), f)
+		q.targets.Add(f.target)
 	}
-	// One finding for each reason and Node says all that a clean-up needs.
-	p.findings = append(slices.DeleteFunc(p.findings, func(old finding) bool { return old.reason == f.reason && old.node == f.node }), f)
 	q.size.Set(float64(len(q.pending)))
-	q.targets.Add(f.target)
 }
 
 func (q *queue) shutDown() { q.targets.ShutDown() }

@@ -74,9 +74,6 @@ func (t *term) findForgotten(ctx context.Context) error {
 // lookAgain goes back over the NotReady nodes, whose servers may have been written since.
 func (t *term) lookAgain() {
 	t.mu.Lock()
-	standing := t.lookout.standing
-	t.mu.Unlock()
-	for _, f := range standing {
-		t.queue.add(f)
-	}
+	defer t.mu.Unlock()
+	t.queue.add(t.lookout.standing...)
 }
