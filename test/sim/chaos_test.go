@@ -1,0 +1,240 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"landb-alias-agent/agent/landb"
+)
+
+// What the weather and the installation bring. The events below are counted under their own names.
+const (
+	staleCache       tally = "a cache lags"
+	apiError         tally = "the API server fails a call"
+	crash            tally = "a process crashes between two calls"
+	failedRead       tally = "a read fails"
+	slowRead         tally = "a read is answered late"
+	failedWrite      tally = "a write fails"
+	appliedWithError tally = "a write is applied but answered with an error"
+	slowWrite        tally = "a write is slow"
+	lateWrite        tally = "a write lands after its writer gave up"
+	refusal          tally = "LANDB refuses a write"
+	handNumbered     tally = "a server is numbered by hand"
+	overQuota        tally = "the quota fills up"
+)
+
+var faults = []tally{
+	staleCache, apiError, crash, failedRead, slowRead, failedWrite, appliedWithError, slowWrite, lateWrite, refusal, handNumbered, overQuota,
+}
+
+// An event happens to the cluster or to one of its nodes. It reports whether it could.
+type event struct {
+	name   tally
+	weight int
+	happen func(*simulation, node) bool
+}
+
+var events = []event{
+	{"a source is written", 6, func(sim *simulation, _ node) bool {
+		sim.putSource(sim.drawSource())
+		return true
+	}},
+	{"a source is deleted", 2, func(sim *simulation, _ node) bool {
+		name := sim.drawSource().name
+		_, exists := sim.now().sources[name]
+		if exists {
+			sim.deleteSource(name)
+		}
+		return exists
+	}},
+	{"the default class changes", 1, func(sim *simulation, _ node) bool {
+		sim.setDefaultClass(pick(sim.rand, "", "int", "ext"))
+		return true
+	}},
+	{"a node gains or loses the label", 3, func(sim *simulation, n node) bool {
+		sim.editNode(n.name, func(n *node) { n.labelled = !n.labelled })
+		return true
+	}},
+	{"a node's annotations change", 2, func(sim *simulation, n node) bool {
+		sim.editNode(n.name, sim.drawAnnotations)
+		return true
+	}},
+	{"a node fails", 5, (*simulation).failNode},
+	{"every node turns NotReady", 1, func(sim *simulation, _ node) bool {
+		for _, name := range sortedKeys(sim.now().nodes) {
+			sim.after(sim.rand.upTo(time.Second), func() { sim.failNode(sim.now().nodes[name]) })
+		}
+		return true
+	}},
+	{"a node joins", 3, func(sim *simulation, _ node) bool {
+		name := pick(sim.rand, nodeNames...)
+		_, exists := sim.now().nodes[name]
+		if !exists {
+			sim.join(sim.drawNode(name))
+		}
+		return !exists
+	}},
+	{"a node is deleted", 2, (*simulation).removeNode},
+	{"a node returns on a new server", 1, func(sim *simulation, n node) bool {
+		sim.kill(n.name)
+		sim.deleteNode(n.name)
+		sim.join(sim.drawNode(n.name))
+		return true
+	}},
+	{"a node registers again", 1, func(sim *simulation, n node) bool {
+		sim.deleteNode(n.name)
+		n.uid, n.since = "", time.Time{}
+		sim.soon(func() {
+			if _, exists := sim.now().nodes[n.name]; !exists && !sim.cloud.server(n.server).deleted {
+				sim.join(n)
+			}
+		})
+		return true
+	}},
+	{"an agent is stopped", 2, func(sim *simulation, n node) bool {
+		sim.kill(n.name)
+		sim.soon(func() { sim.start(n.name) })
+		return true
+	}},
+	{"an agent is cut off", 3, func(sim *simulation, n node) bool {
+		p := sim.processes[n.name]
+		if p != nil {
+			p.setCut(true)
+			sim.soon(func() { p.setCut(false) })
+		}
+		return p != nil
+	}},
+	{"the leader changes", 2, func(sim *simulation, _ node) bool {
+		p := sim.leading()
+		if p != nil {
+			p.depose(sim.rand.upTo(10 * time.Second))
+			sim.elect()
+		}
+		return p != nil
+	}},
+	{"a server is locked", 1, func(sim *simulation, n node) bool {
+		s := sim.cloud.server(n.server)
+		s.locked = true
+		sim.soon(func() { s.locked = false })
+		return true
+	}},
+	{"Nova is down", 1, func(sim *simulation, _ node) bool {
+		sim.cloud.down = pick(sim.rand, errOutage, errLimited)
+		sim.soon(func() { sim.cloud.down = nil })
+		return true
+	}},
+	{"LANDB refuses a name for a while", 1, func(sim *simulation, _ node) bool {
+		name := pick(sim.rand, sim.names...)
+		sim.cloud.refused[name] = true
+		sim.soon(func() { sim.cloud.refused[name] = name == sim.badName })
+		return true
+	}},
+	{"a key is edited by hand", 1, func(sim *simulation, n node) bool {
+		s := sim.cloud.server(n.server)
+		if n.ready {
+			s.metadata = merged(s.metadata, landb.Metadata{setKey: "BY HAND"})
+			s.writes++
+		}
+		return n.ready
+	}},
+	{"a setting is rolled out", 1, (*simulation).roll},
+}
+
+// disturb makes one event happen.
+func (sim *simulation) disturb() {
+	var weighted []event
+	for _, e := range events {
+		weighted = append(weighted, slices.Repeat([]event{e}, e.weight)...)
+	}
+	e, nodes := pick(sim.rand, weighted...), sim.now().nodes
+	if len(nodes) == 0 {
+		sim.join(sim.drawNode(nodeNames[0]))
+	} else if n := nodes[pick(sim.rand, sortedKeys(nodes)...)]; e.happen(sim, n) {
+		sim.logf("that was: %s (%s)", e.name, n.name)
+		sim.counts[e.name]++
+	}
+}
+
+// pause is drawn so that events fall within a call, within a pass, and far apart.
+func (sim *simulation) pause() time.Duration {
+	return sim.rand.upTo(pick(sim.rand, time.Second, 5*time.Second, 20*time.Second, time.Minute))
+}
+
+func (sim *simulation) soon(f func()) { sim.after(sim.pause(), f) }
+
+func (sim *simulation) join(n node) {
+	sim.putNode(n)
+	sim.after(sim.rand.upTo(5*time.Second), func() { sim.start(n.name) })
+}
+
+// failNode turns a node NotReady, with its agent or without. Most return.
+func (sim *simulation) failNode(n node) bool {
+	if !n.ready {
+		return false
+	}
+	sim.editNode(n.name, func(n *node) { n.ready = false })
+	if sim.rand.chance(0.5) {
+		sim.kill(n.name)
+	}
+	if sim.rand.chance(0.8) {
+		sim.soon(func() {
+			if sim.now().nodes[n.name].uid == n.uid {
+				sim.editNode(n.name, func(n *node) { n.ready = true })
+				sim.after(sim.rand.upTo(time.Second), func() { sim.start(n.name) })
+			}
+		})
+	}
+	return true
+}
+
+func (sim *simulation) removeNode(n node) bool {
+	sim.kill(n.name)
+	sim.deleteNode(n.name)
+	if sim.rand.chance(0.3) {
+		sim.deleteServer(sim.cloud.server(n.server))
+	}
+	return true
+}
+
+func (sim *simulation) deleteServer(s *server) {
+	sim.logf("server %s is deleted", s.id)
+	sim.kill(s.name)
+	s.delete()
+}
+
+// roll restarts the agents one by one under a new setting, the leader last.
+func (sim *simulation) roll(node) bool {
+	old := sim.settings
+	if pick(sim.rand, redraws...)(sim.rand, &sim.settings); sim.settings == old {
+		return false
+	}
+	sim.allSettings = append(sim.allSettings, sim.settings)
+	sim.logf("settings: %s", sim.settings)
+	for _, name := range sortedKeys(sim.processes) {
+		delay := sim.rand.upTo(30 * time.Second)
+		if sim.processes[name] == sim.leading() {
+			delay += 30 * time.Second
+		}
+		sim.after(delay, func() {
+			sim.kill(name)
+			sim.after(sim.rand.upTo(3*time.Second), func() { sim.start(name) })
+		})
+	}
+	return true
+}
+
+// elect deposes a leader that is cut off, and fills a vacancy.
+func (sim *simulation) elect() {
+	if p := sim.leading(); p != nil && p.cut {
+		p.depose(sim.rand.upTo(10 * time.Second))
+	}
+	candidates := slices.DeleteFunc(sortedKeys(sim.processes), func(name string) bool { return !sim.processes[name].mayLead() })
+	if sim.leading() == nil && len(candidates) > 0 {
+		sim.processes[pick(sim.rand, candidates...)].lead()
+	}
+}
+
+func (sim *simulation) holdElections() {
+	sim.elect()
+	sim.after(sim.rand.upTo(38*time.Second), sim.holdElections)
+}

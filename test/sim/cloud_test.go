@@ -1,0 +1,367 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/nova"
+)
+
+const (
+	novaLatency = 300 * time.Millisecond
+	// latest is how long after it was sent a write can land.
+	latest = 90 * time.Second
+)
+
+var (
+	errOutage  = &nova.Error{Kind: nova.Outage, Err: errors.New("no answer")}
+	errLimited = &nova.Error{Kind: nova.Outage, Err: errors.New("429"), RetryAfter: 20 * time.Second}
+	errLocked  = &nova.Error{Kind: nova.Outage, Err: errors.New("409, the server is locked")}
+	errRefused = &nova.Error{Kind: nova.Refused, Err: errors.New("500")}
+	errGone    = &nova.Error{Kind: nova.Gone, Err: errors.New("404, the server is gone")}
+	errQuota   = &nova.Error{Kind: nova.OverQuota, Err: errors.New("403, over quota")}
+)
+
+// cloud is Nova and LANDB by the stand-in's rules, less the HTTP that would
+// make ten thousand runs too slow.
+type cloud struct {
+	servers           []*server
+	quota             int
+	refusesDuplicates bool
+	refused           map[string]bool
+	// down, if set, is the answer to every call.
+	down error
+}
+
+type server struct {
+	id       nova.ServerID
+	name     string
+	metadata landb.Metadata
+	// listed is what LANDB has, which follows the requests and not the metadata.
+	listed                   map[entry]bool
+	foreign, locked, deleted bool
+	// writes counts the changes, and marked is set once one has carried the cluster's mark.
+	writes int
+	marked bool
+	// crossed is set once two writes have crossed on the server.
+	crossed bool
+	// strays are the numbers that the server carries without a claim, and the limit that let each in.
+	strays map[int]tally
+}
+
+func (c *cloud) add(name string) *server {
+	s := &server{
+		id: nova.ServerID(fmt.Sprint("s", len(c.servers))), name: name,
+		metadata: landb.Metadata{"landb-description": name}, strays: map[int]tally{},
+	}
+	c.servers = append(c.servers, s)
+	return s
+}
+
+func (c *cloud) server(id nova.ServerID) *server {
+	return c.servers[slices.IndexFunc(c.servers, func(s *server) bool { return s.id == id })]
+}
+
+func (s *server) delete() { s.deleted, s.metadata, s.listed = true, nil, nil }
+
+// handSet changes the metadata behind everyone's back.
+func (s *server) handSet(keys landb.Metadata) {
+	s.metadata = merged(s.metadata, keys)
+	s.listed = entriesOf(s.metadata)
+	s.writes++
+}
+
+func merged(metadata, keys landb.Metadata) landb.Metadata {
+	result := landb.Metadata{}
+	maps.Copy(result, metadata)
+	maps.Copy(result, keys)
+	return result
+}
+
+func isAliasKey(key string) bool { return strings.HasPrefix(key, aliasKey) }
+
+func entriesOf(metadata map[string]string) map[entry]bool {
+	entries := map[entry]bool{}
+	for key, value := range metadata {
+		if isAliasKey(key) {
+			for text := range strings.SplitSeq(value, ",") {
+				entries[parseEntry(text)] = true
+			}
+		}
+	}
+	return entries
+}
+
+// holders returns the servers other than s on which LANDB has the entry.
+func (c *cloud) holders(s *server, e entry) []*server {
+	var holders []*server
+	for _, other := range c.servers {
+		if other != s && other.listed[e] {
+			holders = append(holders, other)
+		}
+	}
+	return holders
+}
+
+func (c *cloud) refuses(s *server, e entry) bool {
+	return !s.listed[e] && (e.name == "" || c.refused[e.name] || c.refusesDuplicates && len(c.holders(s, e)) > 0)
+}
+
+// client is one actor's way to the cloud. Its exported methods take the world's lock.
+type client struct {
+	*simulation
+	actor *actor
+	// known is each server as the actor has reason to think it is.
+	known map[nova.ServerID]reading
+}
+
+type reading struct {
+	metadata landb.Metadata
+	writes   int
+}
+
+func (c *client) read(ctx context.Context, what string, answer func() error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	d := c.dice(c.actor.name, what)
+	time.Sleep(d.upTo(novaLatency))
+	var err error
+	delay := d.upTo(novaLatency)
+	c.do(func() {
+		switch {
+		case c.cloud.down != nil:
+			err = c.cloud.down
+		case d.chance(c.weather.nova / 2):
+			err = pick(d, errOutage, errOutage, errLimited)
+			c.counts[failedRead]++
+		case d.chance(c.weather.nova / 2):
+			err, delay = answer(), d.upTo(20*time.Second)
+			c.counts[slowRead]++
+		default:
+			err = answer()
+		}
+	})
+	sleep(ctx, delay)
+	c.do(func() { c.actor.mayCrash(d) })
+	return errors.Join(ctx.Err(), err)
+}
+
+func (c *client) Metadata(ctx context.Context, id nova.ServerID) (landb.Metadata, error) {
+	var metadata landb.Metadata
+	err := c.read(ctx, "read "+string(id), func() error {
+		s := c.cloud.server(id)
+		if s.deleted {
+			return errGone
+		}
+		metadata, c.known[id] = maps.Clone(s.metadata), reading{s.metadata, s.writes}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return metadata, nil
+}
+
+func (c *client) list(ctx context.Context, what string) ([]nova.Server, error) {
+	var servers []nova.Server
+	err := c.read(ctx, what, func() error {
+		for _, s := range c.cloud.servers {
+			if !s.deleted {
+				servers = append(servers, nova.Server{ID: s.id, Name: s.name, Metadata: maps.Clone(s.metadata)})
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return servers, nil
+}
+
+func (c *client) List(ctx context.Context, _ func(int)) ([]nova.Server, error) {
+	return c.list(ctx, "list servers")
+}
+
+func (c *client) Find(ctx context.Context, l nova.Locator) (nova.ServerID, error) {
+	if id, given := l.ID(); given {
+		return id, nil
+	}
+	servers, err := c.list(ctx, "find "+l.NodeName)
+	if err != nil {
+		return "", err
+	}
+	s, err := l.Among(servers)
+	return s.ID, err
+}
+
+func (c *client) Quota(ctx context.Context) (quota int, err error) {
+	err = c.read(ctx, "read quota", func() error { quota = c.cloud.quota; return nil })
+	return quota, err
+}
+
+func (*client) Reload(context.Context) {}
+
+func (c *client) Update(ctx context.Context, id nova.ServerID, keys landb.Metadata) (landb.Metadata, error) {
+	w := &write{client: c, post: maps.Clone(keys)}
+	if err := w.send(ctx, id); err != nil {
+		return nil, err
+	}
+	return maps.Clone(w.result), nil
+}
+
+func (c *client) Delete(ctx context.Context, id nova.ServerID, key string) error {
+	return (&write{client: c, key: key}).send(ctx, id)
+}
+
+// write is one POST, or the deletion of one key.
+type write struct {
+	*client
+	server *server
+	post   landb.Metadata
+	key    string
+
+	sent time.Time
+	// basis and inputs are what the writer knew of the server and of the sources of names.
+	basis  reading
+	inputs state
+	// abandoned is set once the writer has stopped waiting.
+	abandoned bool
+	result    landb.Metadata
+}
+
+func (w *write) String() string {
+	what := "DELETE " + w.key
+	if w.post != nil {
+		what = fmt.Sprint("POST ", strings.TrimPrefix(fmt.Sprint(edited(w.post, ownerKey, nil)), "map"))
+	}
+	return fmt.Sprintf("%s on %s (sent at %.3f): %s", w.actor.name, w.server.id, w.sent.Sub(w.began).Seconds(), what)
+}
+
+func (w *write) send(ctx context.Context, id nova.ServerID) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	d := w.dice(w.actor.name, "write", string(id))
+	var (
+		fault error
+		lands = true
+		// delay passes before the write reaches Nova, and patience before the writer gives up.
+		delay, patience = d.upTo(novaLatency), time.Minute
+	)
+	w.do(func() {
+		w.server, w.sent, w.basis = w.cloud.server(id), time.Now(), w.known[id]
+		if a := w.actor; a.sawSources != nil {
+			w.inputs = state{sources: a.sawSources.sources, defaultClass: a.sawDefault.defaultClass}
+		}
+		w.judgeSent()
+		if w.cloud.down != nil {
+			fault, lands = w.cloud.down, false
+		} else if d.chance(w.weather.nova) {
+			kind := pick(d, failedWrite, appliedWithError, slowWrite, lateWrite)
+			w.counts[kind]++
+			switch kind {
+			case failedWrite:
+				fault, lands = pick(d, errOutage, errRefused, errLimited), false
+			case appliedWithError:
+				fault = pick(d, errOutage, errRefused)
+			case slowWrite:
+				delay = d.upTo(20 * time.Second)
+			default:
+				delay = time.Second + d.upTo(latest-2*time.Second)
+				patience = d.upTo(min(delay, time.Minute))
+			}
+		}
+	})
+	landed := make(chan error, 1)
+	work, answer := d.upTo(novaLatency), d.upTo(novaLatency)
+	w.running.Go(func() {
+		var err error
+		if time.Sleep(delay); lands {
+			err = w.land(work)
+		}
+		time.Sleep(answer)
+		landed <- err
+	})
+	timeout := time.NewTimer(patience)
+	defer timeout.Stop()
+	var err error
+	select {
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-timeout.C:
+		err = errOutage
+	case err = <-landed:
+	}
+	if err == nil {
+		err = fault
+	}
+	w.do(func() {
+		if w.abandoned = true; err != nil && ctx.Err() == nil {
+			w.logf("%s is answered: %v", w, err)
+		}
+		w.actor.mayCrash(d)
+	})
+	return err
+}
+
+// land merges a POST first and saves it later, which is how Nova loses updates.
+func (w *write) land(work time.Duration) (err error) {
+	s := w.server
+	w.do(func() {
+		switch w.result = merged(s.metadata, w.post); {
+		case s.locked:
+			err = errLocked
+		case w.post != nil && len(w.result) > w.cloud.quota:
+			err = errQuota
+		}
+	})
+	if err == nil {
+		time.Sleep(work)
+		w.do(func() { err = w.save() })
+	}
+	return err
+}
+
+func (w *write) save() error {
+	s := w.server
+	if s.deleted {
+		return errGone
+	}
+	listed := s.listed
+	if posted := entriesOf(w.post); len(posted) > 0 {
+		listed = posted
+		w.judgeDuplicates(listed)
+		for e := range listed {
+			if w.cloud.refuses(s, e) {
+				w.counts[refusal]++
+				return errRefused
+			}
+		}
+	} else if w.post == nil {
+		w.result = edited(s.metadata, w.key, nil)
+		if _, existed := s.metadata[w.key]; existed && w.key == aliasKey {
+			listed = nil
+		} else if existed && isAliasKey(w.key) {
+			listed = entriesOf(w.result)
+			maps.DeleteFunc(listed, func(e entry, _ bool) bool { return w.cloud.refuses(s, e) })
+		}
+	}
+	w.logf("%s lands", w)
+	w.judgeLanded(listed)
+	if known := w.known[s.id]; !w.abandoned && known.writes == s.writes {
+		w.known[s.id] = reading{w.result, s.writes + 1}
+	} else if !w.abandoned {
+		w.known[s.id] = reading{edited(merged(known.metadata, w.post), w.key, nil), known.writes}
+	}
+	s.metadata, s.listed, s.writes = w.result, listed, s.writes+1
+	s.marked = s.marked || w.post[ownerKey] != ""
+	w.lastWrite = time.Now()
+	return nil
+}

@@ -1,0 +1,218 @@
+package sim
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"landb-alias-agent/agent"
+	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/suffix"
+)
+
+var (
+	seeds    = flag.Uint64("seeds", 300, "how many seeds TestSimulation runs")
+	onlySeed = flag.Uint64("seed", 0, "the one seed that TestSimulation runs, with its trace and the agents' logs")
+)
+
+const (
+	// settleWithin allows for the longest back-off, which is a refusal's, twice over.
+	settleWithin = 40 * time.Minute
+	// maxFailures ends a run of many seeds.
+	maxFailures = 3
+)
+
+// simulation is the run of one seed.
+type simulation struct {
+	*world
+	cloud cloud
+	rand  dice
+
+	names   []string
+	badName string
+	pools   bool
+	// byName is the share of Nodes that have no providerID.
+	byName float64
+	// installed is the revision at which the first agent could start.
+	installed   int
+	allSettings []settings
+
+	lastWrite time.Time
+	failure   string
+}
+
+func (sim *simulation) failf(format string, args ...any) {
+	if sim.failure == "" {
+		sim.failure = fmt.Sprintf(format, args...)
+		sim.logf("FAILURE: %s", sim.failure)
+	}
+}
+
+// simulate runs one seed to its end. prepare may change the world before it starts.
+func simulate(t *testing.T, seed uint64, prepare func(*world)) (sim *simulation) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, stop := context.WithCancel(t.Context())
+		sim = &simulation{world: newWorld(ctx, seed)}
+		sim.rand = sim.dice("events")
+		sim.connect = func(a *actor) agent.Cloud { return &client{sim, a, map[nova.ServerID]reading{}} }
+		prepare(sim.world)
+		sim.run()
+		sim.do(stop)
+		sim.running.Wait()
+	})
+	return sim
+}
+
+// step runs f, and then lets the time pass that it returns. It reports whether all is still well.
+func (sim *simulation) step(f func() time.Duration) (ok bool) {
+	var d time.Duration
+	sim.do(func() { d = f() })
+	time.Sleep(d)
+	sim.do(func() { ok = sim.failure == "" })
+	return ok
+}
+
+func (sim *simulation) run() {
+	var count int
+	ok := sim.step(func() time.Duration {
+		sim.install()
+		sim.holdElections()
+		count = 5 + sim.rand.IntN(25)
+		return sim.pause()
+	})
+	for ; ok && count > 0; count-- {
+		ok = sim.step(func() time.Duration { sim.disturb(); return sim.pause() })
+	}
+	// What the events have set going ends first, and then the last grace period and the last late write.
+	ok = ok && sim.step(func() time.Duration { return time.Minute }) &&
+		sim.step(func() time.Duration { sim.calm(); return latest + longestLag }) &&
+		sim.step(func() time.Duration { sim.repair(); return time.Second })
+	deadline := time.Now().Add(settleWithin)
+	for settled := false; ok && !settled; {
+		ok = sim.step(func() time.Duration {
+			err := sim.unsettled()
+			if err == nil && time.Since(sim.lastWrite) < sim.settings.resync {
+				err = fmt.Errorf("the last write was %s ago", time.Since(sim.lastWrite))
+			}
+			if settled = err == nil; settled {
+				sim.judgeLists()
+				return 0
+			}
+			if time.Now().After(deadline) {
+				sim.failf("not settled %s after the last fault: %v", settleWithin, err)
+			}
+			return 30 * time.Second
+		})
+	}
+}
+
+// calm ends the faults, and gives every Ready node an agent.
+func (sim *simulation) calm() {
+	sim.logf("the faults stop")
+	sim.weather = weather{}
+	if len(sim.readyNodes()) == 0 {
+		sim.join(sim.drawNode("n6")) // someone must lead
+	}
+	for _, name := range sim.readyNodes() {
+		sim.start(name)
+	}
+}
+
+func (sim *simulation) readyNodes() []string {
+	nodes := sim.now().nodes
+	return slices.DeleteFunc(sortedKeys(nodes), func(name string) bool { return !nodes[name].ready })
+}
+
+// repair does what the design leaves to an operator.
+func (sim *simulation) repair() {
+	now := sim.now()
+	for _, s := range sim.cloud.servers {
+		n, exists := now.nodeOn(s)
+		claimed := slices.ContainsFunc(now.listClaims(), func(c suffix.Claim) bool { return c.Holder.Server == s.id })
+		switch {
+		case s.foreign || s.deleted:
+		case !exists && !claimed && len(s.metadata) > 1 && s.metadata[ownerKey] == "" && (!s.marked || s.crossed || s.metadata[setKey] == "BY HAND"):
+			sim.excuse(unmarkedOrphan, string(s.id))
+			s.delete()
+		case exists && sim.settings.keeps(now, n, time.Now()) && len(s.strays) > 0:
+			// Nobody writes to a kept node, so a number that it should not have stays in the way.
+			sim.editNode(n.name, func(n *node) { n.ready = true })
+			sim.start(n.name)
+		}
+	}
+}
+
+// judgeLists checks that LANDB has what the settled metadata says.
+func (sim *simulation) judgeLists() {
+	for _, s := range sim.cloud.servers {
+		if sim.isFull(s) {
+			sim.counts[overQuota]++
+		}
+		if n, exists := sim.now().nodeOn(s); exists && !n.ready && sim.settings.keeps(sim.now(), n, time.Now()) {
+			continue
+		}
+		switch {
+		case maps.Equal(s.listed, entriesOf(s.metadata)):
+		case s.crossed:
+			sim.excuse(hiddenList, string(s.id))
+		default:
+			sim.failf("server %s has settled on %v, but LANDB has %v", s.id, s.metadata, texts(s.listed))
+		}
+	}
+}
+
+// story returns the trace up to the failure, if any. Lines of one instant are sorted, as their order is the scheduler's.
+func (sim *simulation) story() string {
+	end := slices.IndexFunc(sim.trace, func(line string) bool { return strings.Contains(line, "FAILURE") }) + 1
+	if end == 0 {
+		end = len(sim.trace)
+	}
+	return strings.ReplaceAll(strings.Join(sim.trace[:end], "\n"), padding, "~")
+}
+
+func TestSimulation(t *testing.T) {
+	if *onlySeed != 0 {
+		sim := simulate(t, *onlySeed, func(w *world) { w.verbose = true })
+		if t.Log("\n" + sim.story()); sim.failure != "" {
+			t.Error(sim.failure)
+		}
+		return
+	}
+	var (
+		next, failures atomic.Uint64
+		mu             sync.Mutex
+		// met counts the seeds in which each thing happened.
+		met = map[tally]uint64{}
+	)
+	t.Run("seeds", func(t *testing.T) {
+		for range runtime.GOMAXPROCS(0) {
+			t.Run("worker", func(t *testing.T) {
+				t.Parallel()
+				for seed := next.Add(1); seed <= *seeds && failures.Load() < maxFailures; seed = next.Add(1) {
+					sim := simulate(t, seed, func(*world) {})
+					if sim.failure != "" {
+						failures.Add(1)
+						t.Errorf("seed %d: %s\nreplay: go test ./test/sim -run TestSimulation -seed=%[1]d\n%[3]s", seed, sim.failure, sim.story())
+					}
+					mu.Lock()
+					for what := range sim.counts {
+						met[what]++
+					}
+					mu.Unlock()
+				}
+			})
+		}
+	})
+	for _, what := range sortedKeys(met) {
+		t.Logf("%5d of %d seeds: %s", met[what], *seeds, what)
+	}
+}

@@ -1,0 +1,164 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"landb-alias-agent/agent/cluster"
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/suffix"
+)
+
+// kind is what one informer watches.
+type kind string
+
+const (
+	ownNode        kind = "own Node"
+	ingressNodes   kind = "ingress Nodes"
+	allNodes       kind = "all Nodes"
+	claims         kind = "claims"
+	sources        kind = "sources"
+	defaultClasses kind = "default classes"
+)
+
+const (
+	usualLag   = 20 * time.Millisecond
+	longestLag = 30 * time.Second
+)
+
+// feed is one informer. It lags on its own, but never goes back, and never shows
+// a state from before it was started.
+type feed struct {
+	view *view
+	kind kind
+	// shown is nil until the feed has synced.
+	shown *state
+	// busy is when the last update that is under way arrives.
+	busy    time.Time
+	stopped bool
+}
+
+func (f *feed) send(s *state) {
+	w := f.view.world
+	d := w.dice(f.view.name, string(f.view.always[0]), string(f.view.always[len(f.view.always)-1]), string(f.kind))
+	lag := d.upTo(usualLag)
+	if d.chance(w.weather.lag) {
+		lag = d.upTo(longestLag)
+		w.counts[staleCache]++
+	}
+	lag = max(lag, time.Until(f.busy)+d.upTo(time.Millisecond))
+	f.busy = time.Now().Add(lag)
+	w.after(lag, func() { f.show(s) })
+}
+
+func (f *feed) show(s *state) {
+	if f.stopped || f.view.cut {
+		return
+	}
+	old := f.shown
+	if f.shown = s; old == nil || f.differs(old, s) {
+		f.view.follow()
+		f.view.changed()
+	}
+}
+
+// differs leaves out a claim's version and report, as cluster.View does.
+func (f *feed) differs(a, b *state) bool {
+	switch f.kind {
+	case claims:
+		return !maps.EqualFunc(a.claims, b.claims, func(a, b suffix.Claim) bool { return a.UID == b.UID && a.Holder == b.Holder })
+	case sources, defaultClasses:
+		return true
+	default:
+		return !slices.EqualFunc(f.nodes(a), f.nodes(b), desired.Node.Equal)
+	}
+}
+
+func (f *feed) nodes(s *state) []desired.Node {
+	var nodes []desired.Node
+	for _, name := range sortedKeys(s.nodes) {
+		n, own := s.nodes[name], name == f.view.node
+		if f.kind == allNodes || f.kind == ownNode && own || f.kind == ingressNodes && n.labelled && !own {
+			nodes = append(nodes, n.read)
+		}
+	}
+	return nodes
+}
+
+// view stands in for cluster.View. Its exported methods take the world's lock.
+type view struct {
+	*actor
+	always, ingressOnly []kind
+
+	joined  []*feed
+	changed func()
+}
+
+func (v *view) Watch(ctx context.Context, changed func()) {
+	v.do(func() {
+		v.changed = changed
+		v.join(v.always)
+	})
+	changed()
+	<-ctx.Done()
+	v.do(func() { v.leave(0) })
+}
+
+func (v *view) join(kinds []kind) {
+	for _, k := range kinds {
+		f := &feed{view: v, kind: k}
+		v.joined, v.feeds = append(v.joined, f), append(v.feeds, f)
+		f.send(v.now())
+	}
+}
+
+// leave stops all but the first few feeds.
+func (v *view) leave(keep int) {
+	for _, f := range v.joined[keep:] {
+		f.stopped = true
+	}
+	v.joined = v.joined[:keep]
+	v.feeds = slices.DeleteFunc(v.feeds, func(f *feed) bool { return f.stopped })
+}
+
+// follow watches the rest of the cluster only while the own Node is an ingress node.
+func (v *view) follow() {
+	switch own := v.joined[0].shown; {
+	case own == nil || !own.nodes[v.node].ingress():
+		v.leave(len(v.always))
+	case len(v.joined) == len(v.always):
+		v.join(v.ingressOnly)
+	}
+}
+
+func (v *view) Snapshot() (cluster.Snapshot, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var snapshot cluster.Snapshot
+	if len(v.joined) == 0 || slices.ContainsFunc(v.joined, func(f *feed) bool { return f.shown == nil }) {
+		if len(v.joined) > len(v.always) {
+			snapshot.Nodes = v.joined[0].nodes(v.joined[0].shown)
+		}
+		return snapshot, errors.New("the caches have not synced")
+	}
+	for _, f := range v.joined {
+		switch s := f.shown; f.kind {
+		case claims:
+			snapshot.Claims = s.listClaims()
+		case sources:
+			v.sawSources = s
+			for _, name := range sortedKeys(s.sources) {
+				snapshot.Requests = append(snapshot.Requests, s.sources[name].requests...)
+			}
+		case defaultClasses:
+			v.sawDefault = s
+			snapshot.DefaultClasses = desired.ParseClasses(s.defaultClass)
+		default:
+			snapshot.Nodes = append(snapshot.Nodes, f.nodes(s)...)
+		}
+	}
+	return snapshot, nil
+}

@@ -1,0 +1,215 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"landb-alias-agent/agent"
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/suffix"
+)
+
+// state is the API server's content from one moment on. It is never changed.
+type state struct {
+	at           time.Time
+	revision     int
+	nodes        map[string]node
+	sources      map[string]source
+	defaultClass string
+	claims       map[landb.Suffix]suffix.Claim
+}
+
+// held returns the numbers that a holder claims, in order.
+func (s *state) held(holder suffix.Holder) []int {
+	var numbers []int
+	for number, claim := range s.claims {
+		if claim.Holder == holder {
+			numbers = append(numbers, int(number))
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
+}
+
+// weather is how often things go wrong by themselves. Each figure is a chance per call or per update.
+type weather struct{ lag, api, nova, crash float64 }
+
+// world is a cluster and the processes on it. Its methods need mu, unless they say otherwise.
+type world struct {
+	ctx   context.Context
+	seed  uint64
+	began time.Time
+	// connect gives a process its way to Nova.
+	connect func(*actor) agent.Cloud
+	// uncheckedClaims takes the compare-and-swap out of a claim's update.
+	uncheckedClaims bool
+	verbose         bool
+	running         sync.WaitGroup
+
+	mu sync.Mutex
+	// history ends with the present state.
+	history   []*state
+	weather   weather
+	settings  settings
+	processes map[string]*process
+	feeds     []*feed
+	trace     []string
+	counts    map[tally]int
+}
+
+// tally names something that is counted over a run.
+type tally string
+
+func newWorld(ctx context.Context, seed uint64) *world {
+	return &world{
+		ctx: ctx, seed: seed, began: time.Now(), history: []*state{{at: time.Now()}},
+		settings:  settings{resync: 5 * time.Minute, sweep: 10 * time.Minute},
+		processes: map[string]*process{}, counts: map[tally]int{},
+	}
+}
+
+// do runs f with mu held.
+func (w *world) do(f func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f()
+}
+
+// after runs f, with mu held, in d from now.
+func (w *world) after(d time.Duration, f func()) {
+	time.AfterFunc(d, func() {
+		w.do(func() {
+			if w.ctx.Err() == nil {
+				f()
+			}
+		})
+	})
+}
+
+func (w *world) logf(format string, args ...any) {
+	w.trace = append(w.trace, fmt.Sprintf("%014.9f ", time.Since(w.began).Seconds())+fmt.Sprintf(format, args...))
+}
+
+// dice depends on the seed, the time and what it is for, and not on the order
+// in which goroutines ask. So a run replays, and no two calls end at one instant.
+// It does not need mu.
+func (w *world) dice(purpose ...string) dice {
+	hash := fnv.New64a()
+	hash.Write([]byte(strings.Join(purpose, "/")))
+	return dice{rand.New(rand.NewPCG(hash.Sum64()+w.seed, uint64(time.Since(w.began))))}
+}
+
+type dice struct{ *rand.Rand }
+
+func (d dice) chance(p float64) bool { return d.Float64() < p }
+
+func (d dice) upTo(limit time.Duration) time.Duration {
+	return 1 + time.Duration(d.Int64N(int64(limit)))
+}
+
+func pick[T any](d dice, options ...T) T { return options[d.IntN(len(options))] }
+
+func sortedKeys[K ~string, V any](m map[K]V) []K { return slices.Sorted(maps.Keys(m)) }
+
+// edited returns a copy of m with the key set to value, or removed if value is nil.
+func edited[K comparable, V any](m map[K]V, key K, value *V) map[K]V {
+	next := make(map[K]V, len(m)+1)
+	maps.Copy(next, m)
+	if delete(next, key); value != nil {
+		next[key] = *value
+	}
+	return next
+}
+
+func (w *world) now() *state { return w.history[len(w.history)-1] }
+
+// ever reports whether f holds for a state that was current at some time since
+// the given one. It passes the last such time.
+func (w *world) ever(since time.Time, f func(*state, time.Time) bool) bool {
+	until := time.Now()
+	for _, s := range slices.Backward(w.history) {
+		if until.Before(since) {
+			break
+		}
+		if f(s, until) {
+			return true
+		}
+		until = s.at
+	}
+	return false
+}
+
+// commit makes a new state, and sends it to the feeds of the kinds that it changes.
+func (w *world) commit(change func(*state), kinds ...kind) {
+	next := *w.now()
+	next.at, next.revision = time.Now(), next.revision+1
+	change(&next)
+	w.history = append(w.history, &next)
+	for _, f := range w.feeds {
+		if slices.Contains(kinds, f.kind) {
+			f.send(&next)
+		}
+	}
+}
+
+// putNode creates or updates a Node.
+func (w *world) putNode(n node) {
+	old, exists := w.now().nodes[n.name]
+	if n.uid == "" {
+		n.uid = types.UID(fmt.Sprint(n.name, "@", w.now().revision))
+	}
+	if exists && old.ready != n.ready || n.since.IsZero() {
+		n.since = time.Now().Truncate(time.Second)
+	}
+	n.read = w.settings.policy().ReadNode(n.object())
+	w.logf("Node %s", n)
+	w.commit(func(s *state) { s.nodes = edited(s.nodes, n.name, &n) }, ownNode, ingressNodes, allNodes)
+}
+
+func (w *world) editNode(name string, edit func(*node)) {
+	n := w.now().nodes[name]
+	edit(&n)
+	w.putNode(n)
+}
+
+func (w *world) deleteNode(name string) {
+	w.logf("Node %s deleted", name)
+	w.commit(func(s *state) { s.nodes = edited(s.nodes, name, nil) }, ownNode, ingressNodes, allNodes)
+}
+
+func (w *world) putSource(src source) {
+	src.requests = src.read()
+	w.logf("source %s", src)
+	w.commit(func(s *state) { s.sources = edited(s.sources, src.name, &src) }, sources)
+}
+
+func (w *world) deleteSource(name string) {
+	w.logf("source %s deleted", name)
+	w.commit(func(s *state) { s.sources = edited(s.sources, name, nil) }, sources)
+}
+
+func (w *world) setDefaultClass(class string) {
+	w.logf("default class %q", class)
+	w.commit(func(s *state) { s.defaultClass = class }, defaultClasses)
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}
