@@ -1,0 +1,114 @@
+package command
+
+import (
+	"slices"
+	"strings"
+
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/landb"
+)
+
+// keeper is an annotation that keeps hand-set values. Value includes what the Node already declares.
+type keeper struct {
+	Node       string `json:"node"`
+	Annotation string `json:"annotation"`
+	Value      string `json:"value"`
+	Command    string `json:"command"`
+}
+
+// loss is a hand-set value that no annotation keeps.
+type loss struct {
+	Node       string `json:"node"`
+	Annotation string `json:"annotation"`
+	Value      string `json:"value"`
+	Message    string `json:"message"`
+}
+
+// handSet is what a server would lose that the agents did not put there, as far as can be told.
+type handSet struct {
+	entries []landb.Entry
+	sets    []string
+}
+
+// keep tries the annotations on a copy of the Nodes, and offers those that work.
+func (s survey) keep(state *desired.State, prospects []prospect) ([]keeper, []loss) {
+	going := map[string]handSet{}
+	holders := map[landb.Name]map[landb.Suffix]string{}
+	for _, p := range prospects[:len(s.Nodes)] {
+		staying := p.outcome.Entries()
+		for _, e := range staying {
+			if holders[e.Name] == nil {
+				holders[e.Name] = map[landb.Suffix]string{}
+			}
+			holders[e.Name][e.Suffix] = p.Node.Name
+		}
+		if ours := p.server.Metadata.Owner() == s.ClusterID; !ours || p.Standing == desired.Ready {
+			diff := landb.Compare(p.server.Metadata, p.outcome)
+			_, gone := landb.Published(diff.Removed, staying)
+			gone = slices.DeleteFunc(gone, func(e landb.Entry) bool { return ours && len(state.Askers(e.Name)) > 0 })
+			going[p.Node.Name] = handSet{gone, diff.SetsRemoved}
+		}
+	}
+	_, trials := s.suppose(func(n *desired.Node) {
+		n.Aliases = slices.Concat(n.Aliases, landb.Texts(going[n.Name].entries))
+		n.Sets = slices.Concat(n.Sets, going[n.Name].sets)
+	}).forecast()
+
+	keepers, losses := []keeper{}, []loss{}
+	for i, node := range s.Nodes {
+		trial := trials[i]
+		offer := func(annotation string, declared, values []string, obstacle func(string) string) {
+			all := slices.Clone(declared)
+			for _, value := range values {
+				why := obstacle(value)
+				if trial.Standing == desired.Down {
+					why = "a node that is not Ready carries nothing; declare it now, and it returns with the node"
+				} else if why == "" && unprintable.MatchString(strings.Join(declared, "")+value) {
+					why = "it, or what the Node already declares, has a control character"
+				}
+				if why == "" {
+					all = append(all, value)
+				} else {
+					losses = append(losses, loss{node.Name, annotation, value, why})
+				}
+			}
+			if value := strings.Join(all, ","); len(all) > len(declared) {
+				keepers = append(keepers, keeper{node.Name, annotation, value, s.kubectl("annotate", "--overwrite", "node", node.Name, annotation+"="+value)})
+			}
+		}
+		carried := trial.outcome.Entries()
+		offer(desired.AliasesAnnotation, node.Aliases, landb.Texts(going[node.Name].entries), func(text string) string {
+			entry := landb.ParseEntry(text)
+			return trial.obstacle(entry, carried, holders[entry.Name])
+		})
+		offer(desired.SetAnnotation, node.Sets, going[node.Name].sets, func(string) string {
+			if trial.setsTooLong() {
+				return "with the sets that the Node declares, the list is over 255 characters"
+			}
+			return ""
+		})
+	}
+	return keepers, losses
+}
+
+// obstacle returns why a node that declares an entry would not keep it. The holders are the nodes due to carry its name.
+func (p prospect) obstacle(entry landb.Entry, carried []landb.Entry, holders map[landb.Suffix]string) string {
+	for _, skip := range p.Skipped(p.number) {
+		if skip.Value == entry.String() {
+			return skip.Reason.Cause()
+		}
+	}
+	var rivals []string
+	for number, node := range holders {
+		if number == entry.Suffix || number == landb.NoSuffix || entry.Suffix == landb.NoSuffix {
+			rivals = append(rivals, node)
+		}
+	}
+	switch {
+	case len(rivals) > 0:
+		return "it would clash with what " + slices.Min(rivals) + " is to carry"
+	case !slices.Contains(carried, entry):
+		return "the annotation cannot spell it"
+	}
+	return ""
+}
