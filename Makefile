@@ -69,8 +69,9 @@ fuzz: ## Run each fuzz target for FUZZTIME
 bench: ## Measure latency, calls and memory
 	$(GO) run ./test/cmd/bench
 
-smoke: ## Test the real DaemonSet on the current cluster
-	$(GO) run ./test/cmd/smoke
+smoke: ## Test the DaemonSet with IMAGE on a throwaway cluster, whose pods reach this machine at LISTEN=host:port
+	$(if $(and $(IMAGE),$(LISTEN)),,$(error This deletes a Node of kubectl's current cluster. Run: make smoke IMAGE=name:tag LISTEN=host:port))
+	$(GO) run ./test/cmd/smoke -image '$(IMAGE)' -listen '$(LISTEN)'
 
 dist: ## Build archives for PLATFORMS into dist/, with checksums and the install manifest
 	rm -rf dist

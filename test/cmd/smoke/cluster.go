@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"landb-alias-agent/test/internal/testbed"
+)
+
+// patience outlasts pulling the image, and replacing a leader.
+const patience = 3 * time.Minute
+
+var imageLine = regexp.MustCompile(`(?m)^ +image: (.*)$`)
+
+func manifestWith(image string) (string, error) {
+	root, err := testbed.Root()
+	if err != nil {
+		return "", err
+	}
+	manifest, err := os.ReadFile(filepath.Join(root, "manifests", "install.yaml"))
+	if err != nil {
+		return "", err
+	}
+	shipped := imageLine.FindSubmatchIndex(manifest)
+	if shipped == nil {
+		return "", fmt.Errorf("the manifest has no line that matches %s", imageLine)
+	}
+	return fmt.Sprintf("%s%q%s", manifest[:shipped[2]], image, manifest[shipped[3]:]), nil
+}
+
+// admit returns the names of the Nodes, sorted, if nothing that the test
+// creates, changes or removes belongs to someone else. It only reads.
+func admit(ctx context.Context, manifest string) ([]string, error) {
+	for _, objects := range [][]string{
+		{"--filename=-"},
+		{"daemonsets", "--all-namespaces", "--selector=app.kubernetes.io/name=" + testbed.Name},
+		{"secret", testbed.CloudConfig, "--namespace=kube-system"},
+	} {
+		found, err := kubectlWith(ctx, manifest, append([]string{"get", "--ignore-not-found", "--output=name"}, objects...)...)
+		if err != nil {
+			return nil, err
+		}
+		if found != "" {
+			return nil, fmt.Errorf("the cluster already has %s; use a throwaway one", strings.Join(strings.Fields(found), ", "))
+		}
+	}
+	var nodes corev1.NodeList
+	if err := get(ctx, &nodes, "nodes"); err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, node := range nodes.Items {
+		if node.Spec.ProviderID != "" {
+			return nil, fmt.Errorf("the Node %s has the providerID %q, and the stand-in's servers can be found by name only", node.Name, node.Spec.ProviderID)
+		}
+		if _, taken := node.Labels["role"]; taken {
+			return nil, fmt.Errorf("the Node %s has the label role, which the test sets and removes", node.Name)
+		}
+		names = append(names, node.Name)
+	}
+	if len(names) < 2 {
+		return nil, fmt.Errorf("the test needs two Nodes or more, and the cluster has %d", len(names))
+	}
+	slices.Sort(names)
+	return names, nil
+}
+
+func kubectl(ctx context.Context, args ...string) (string, error) {
+	return kubectlWith(ctx, "", args...)
+}
+
+// kubectlWith returns the standard output. Arguments appear in its error, so secrets belong in stdin.
+func kubectlWith(ctx context.Context, stdin string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var stdout, stderr strings.Builder
+	cmd := exec.CommandContext(ctx, "kubectl", args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		return "", fmt.Errorf("kubectl %s: %w\n%s%s", strings.Join(args, " "), err, &stdout, &stderr)
+	}
+	return stdout.String(), nil
+}
+
+func get[T corev1.NodeList | corev1.PodList](ctx context.Context, list *T, args ...string) error {
+	text, err := kubectl(ctx, append([]string{"get", "--output=json"}, args...)...)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(text), list)
+}
+
+func eventually(ctx context.Context, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("gave up waiting: %w", err)
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
