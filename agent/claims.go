@@ -58,6 +58,12 @@ func (p *pass) needsClaim() bool {
 
 // claim adopts what the server carries, then takes the target.
 func (p *pass) claim(ctx context.Context) error {
+	// The cache may not show the agent's last move yet, and would have it move back.
+	if p.needsClaim() && p.choose().Current == landb.NoSuffix && len(p.want.Carried(p.server.have)) > len(p.adoptable()) {
+		if err := p.relist(ctx); err != nil {
+			return err
+		}
+	}
 	surveyed := false
 	for range maxRounds {
 		if !p.needsClaim() {

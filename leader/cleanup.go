@@ -34,6 +34,7 @@ type cleanup struct {
 	candidates []string
 	referrers  []desired.Node
 	lookedUp   map[nova.Locator]bool
+	widened    time.Time
 	acted      bool
 }
 
@@ -126,10 +127,7 @@ func (c *cleanup) clear(ctx context.Context, v verdict) (verdict, error) {
 	if err != nil || !c.hasWork(v, before) {
 		return v, err
 	}
-	if err := c.widen(ctx); err != nil {
-		return v, err
-	}
-	if v, err = c.confirm(ctx); err != nil || !c.hasWork(v, before) {
+	if v, err = c.confirmWidely(ctx); err != nil || !c.hasWork(v, before) {
 		return v, err
 	}
 	aliases, set := v.calls(before, c.config.ClusterID)
@@ -175,7 +173,7 @@ func (c *cleanup) write(ctx context.Context, v verdict, have landb.Metadata, cal
 	return nova.Change{
 		Server: c.server, From: have, Calls: calls, Reason: reasons[c.findings[0].reason],
 		Confirm: func(ctx context.Context) error {
-			now, err := c.confirm(ctx)
+			now, err := c.confirmWidely(ctx)
 			if err == nil && !now.equal(v) {
 				return errOvertaken
 			}

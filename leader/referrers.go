@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/nova"
@@ -65,9 +66,13 @@ func (c *cleanup) refers(ctx context.Context, node desired.Node) (bool, error) {
 	return c.lookedUp[locator], nil
 }
 
-// widen adds every other Node that may refer to the server. It runs once, before
-// the first write, since it may have to list the Nodes and the servers.
+// widen adds every other Node that may refer to the server. It may have to list
+// the Nodes and the servers, so it runs only ahead of a write, and is repeated
+// only for a server with no known Node, which a new one could take at any time.
 func (c *cleanup) widen(ctx context.Context) error {
+	if !c.widened.IsZero() && (len(c.referrers) > 0 || time.Since(c.widened) < time.Second) {
+		return nil
+	}
 	nodes := c.snapshot.Nodes
 	if len(c.referrers) == 0 { // the cache may not know yet whose server it is
 		var err error
@@ -92,7 +97,16 @@ func (c *cleanup) widen(ctx context.Context) error {
 			c.consider(node.Name)
 		}
 	}
+	c.widened = time.Now()
 	return nil
+}
+
+// confirmWidely is the check before a write.
+func (c *cleanup) confirmWidely(ctx context.Context) (verdict, error) {
+	if err := c.widen(ctx); err != nil {
+		return verdict{}, err
+	}
+	return c.confirm(ctx)
 }
 
 func (c *cleanup) consider(name string) {

@@ -22,9 +22,12 @@ func divide(g Goal) work {
 	held := g.Have.Entries()
 	published := held
 	// A {nodeId} host moves with the number, although its name changes.
-	if old, _ := g.Want.TemplateHost(g.Choice.Current); len(only(held, []landb.Name{old})) > 0 {
-		host, _ := g.Want.TemplateHost(w.number)
-		published = append(slices.Clip(held), landb.Entry{Name: host})
+	if host, _ := g.Want.TemplateHost(w.number); host != "" {
+		for _, carried := range g.Want.Carried(g.Have) {
+			if old, _ := g.Want.TemplateHost(carried); slices.Contains(held, landb.Entry{Name: old, Suffix: landb.NoSuffix}) {
+				published = append(slices.Clip(held), landb.Entry{Name: host})
+			}
+		}
 	}
 	w.kept, w.additions = landb.Published(g.Want.Entries(w.number), published)
 	w.moving = len(landb.Without(w.kept, held)) > 0
