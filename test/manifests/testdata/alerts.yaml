@@ -1,0 +1,164 @@
+# Input for `promtool test rules`. The Go test puts rules.yaml beside it.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+tests:
+  - name: the last ingress node goes at 5m and returns at 11m
+    interval: 1m
+    input_series:
+      - series: 'landb_ingress_nodes_managed_total{job="landb-alias-agent", node="worker", pod="a"}'
+        values: 1x4 0x5 1x5
+      - series: 'landb_aliases_desired_total{job="landb-alias-agent", node="worker", pod="a"}'
+        values: 7x16
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LandbNoReadyIngressNode, exp_alerts: []}
+      - {eval_time: 6m, alertname: LandbNoReadyIngressNode, exp_alerts: []}
+      - eval_time: 7m
+        alertname: LandbNoReadyIngressNode
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Names are asked for, but no ingress node is Ready to carry them.
+              description: Check the ingress nodes, their labels and landb.cern.ch/exclude.
+      - {eval_time: 11m, alertname: LandbNoReadyIngressNode, exp_alerts: []}
+  - name: a cluster that asks for no name needs no ingress node
+    interval: 1m
+    input_series:
+      - series: 'landb_ingress_nodes_managed_total{job="landb-alias-agent", node="worker", pod="a"}'
+        values: 0x20
+      - series: 'landb_aliases_desired_total{job="landb-alias-agent", node="worker", pod="a"}'
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 20m, alertname: LandbNoReadyIngressNode, exp_alerts: []}
+  - name: nobody leads from 10m to 19m
+    interval: 1m
+    input_series:
+      - series: 'landb_leader{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 1x9 0x20
+      - series: 'landb_leader{job="landb-alias-agent", node="node-2", pod="b"}'
+        values: 0x19 1x10
+    alert_rule_test:
+      - {eval_time: 9m, alertname: LandbNoLeader, exp_alerts: []}
+      - {eval_time: 14m, alertname: LandbNoLeader, exp_alerts: []}
+      - eval_time: 15m
+        alertname: LandbNoLeader
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No agent leads, so a dead node would stay in DNS.
+              description: Check that the agents run, are scraped and can read their servers.
+      - {eval_time: 20m, alertname: LandbNoLeader, exp_alerts: []}
+  - name: every agent vanishes at 3m
+    interval: 1m
+    input_series:
+      - series: 'landb_leader{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 1x2 stale
+    alert_rule_test:
+      - {eval_time: 7m, alertname: LandbNoLeader, exp_alerts: []}
+      - eval_time: 8m
+        alertname: LandbNoLeader
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No agent leads, so a dead node would stay in DNS.
+              description: Check that the agents run, are scraped and can read their servers.
+  - name: clean-ups stay pending across a change of leader, until 20m
+    interval: 1m
+    input_series:
+      - series: 'landb_cleanups_pending{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 2x9 stale
+      - series: 'landb_cleanups_pending{job="landb-alias-agent", node="node-2", pod="b"}'
+        values: _x10 2x9 0x5
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LandbCleanupsStuck, exp_alerts: []}
+      - eval_time: 15m
+        alertname: LandbCleanupsStuck
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The leader cannot clear 2 server(s), which may still be in DNS.
+              description: The leader's log names each server and Nova's answer.
+      - {eval_time: 20m, alertname: LandbCleanupsStuck, exp_alerts: []}
+  - name: one node is out of sync across a new pod until 20m, and another briefly
+    interval: 1m
+    input_series:
+      - series: 'landb_node_in_sync{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 0x9 stale
+      - series: 'landb_node_in_sync{job="landb-alias-agent", node="node-1", pod="b"}'
+        values: _x10 0x9 1x5
+      - series: 'landb_node_aliases_refused{job="landb-alias-agent", node="node-1", pod="b"}'
+        values: _x10 0x15
+      - series: 'landb_node_aliases_over_quota{job="landb-alias-agent", node="node-1", pod="b"}'
+        values: _x10 0x15
+      - series: 'landb_node_in_sync{job="landb-alias-agent", node="node-2", pod="c"}'
+        values: 0x5 1 0x10 1x10
+      - series: 'landb_node_aliases_refused{job="landb-alias-agent", node="node-3", pod="d"}'
+        values: 1x25
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LandbNodeOutOfSync, exp_alerts: []}
+      - eval_time: 15m
+        alertname: LandbNodeOutOfSync
+        exp_alerts:
+          - exp_labels: {severity: warning, node: node-1}
+            exp_annotations:
+              summary: The server of node-1 does not carry what it should.
+              description: See the Node's Events and its agent's log.
+      - {eval_time: 20m, alertname: LandbNodeOutOfSync, exp_alerts: []}
+  - name: names refused on two nodes until 20m give one alert, and no other
+    interval: 1m
+    input_series:
+      - series: 'landb_node_aliases_refused{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 3x19 0x5
+      - series: 'landb_node_aliases_refused{job="landb-alias-agent", node="node-2", pod="b"}'
+        values: 2x19 0x5
+      - series: 'landb_node_in_sync{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 0x19 1x5
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LandbAliasesRefused, exp_alerts: []}
+      - eval_time: 15m
+        alertname: LandbAliasesRefused
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: LANDB refuses 3 name(s).
+              description: The AliasRefused Events name them. Other names are not held up.
+      - {eval_time: 15m, alertname: LandbNodeOutOfSync, exp_alerts: []}
+      - {eval_time: 15m, alertname: LandbAliasesOverQuota, exp_alerts: []}
+      - {eval_time: 20m, alertname: LandbAliasesRefused, exp_alerts: []}
+  - name: names over quota on two nodes until 20m give one alert, and no other
+    interval: 1m
+    input_series:
+      - series: 'landb_node_aliases_over_quota{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 3x19 0x5
+      - series: 'landb_node_aliases_over_quota{job="landb-alias-agent", node="node-2", pod="b"}'
+        values: 2x19 0x5
+      - series: 'landb_node_in_sync{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 0x19 1x5
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LandbAliasesOverQuota, exp_alerts: []}
+      - eval_time: 15m
+        alertname: LandbAliasesOverQuota
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The metadata quota leaves out 3 name(s).
+              description: Ask for a higher metadata_items quota, or publish fewer names on each node.
+      - {eval_time: 15m, alertname: LandbNodeOutOfSync, exp_alerts: []}
+      - {eval_time: 15m, alertname: LandbAliasesRefused, exp_alerts: []}
+      - {eval_time: 20m, alertname: LandbAliasesOverQuota, exp_alerts: []}
+  - name: one agent does not answer until 20m
+    interval: 1m
+    input_series:
+      - series: 'up{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 0x19 1x5
+      - series: 'up{job="landb-alias-agent", node="node-2", pod="b"}'
+        values: 1x25
+    alert_rule_test:
+      - {eval_time: 14m, alertname: LandbAgentDown, exp_alerts: []}
+      - eval_time: 15m
+        alertname: LandbAgentDown
+        exp_alerts:
+          - exp_labels: {severity: warning, node: node-1}
+            exp_annotations:
+              summary: The agent of node-1 does not answer.
+              description: If the node is Ready, its server no longer follows Kubernetes.
+      - {eval_time: 20m, alertname: LandbAgentDown, exp_alerts: []}
