@@ -22,10 +22,7 @@ func (e explanation) serverHosts() (hosts []string) {
 // resolve returns the hosts' IPv4 addresses, which every server has. An empty server means the system's.
 func resolve(ctx context.Context, server string, hosts []string) (map[string][]string, error) {
 	resolver := net.DefaultResolver
-	if server = strings.TrimSpace(server); server != "" {
-		if _, _, err := net.SplitHostPort(server); err != nil {
-			return nil, fmt.Errorf("--dns-server must be HOST:PORT, not %q", server)
-		}
+	if server != "" {
 		resolver = &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, server)
 		}}

@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
+	"net"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -63,6 +64,9 @@ func Explain(ctx context.Context, o Options) (Code, error) {
 	if host == "" {
 		return Failed, fmt.Errorf("%q is not a name, a host or a URL", o.Host)
 	}
+	if _, _, err := net.SplitHostPort(o.DNSServer); o.DNSServer != "" && err != nil {
+		return Failed, fmt.Errorf("--dns-server must be HOST:PORT, not %q", o.DNSServer)
+	}
 	s, err := gather(ctx, o)
 	if err != nil {
 		return Failed, err
@@ -81,16 +85,15 @@ func Explain(ctx context.Context, o Options) (Code, error) {
 	return Fine, nil
 }
 
+// pastedHost is more lenient than url.Parse, which wants a scheme and a well-formed path.
+var pastedHost = regexp.MustCompile(`^(?:\w+://)?(?:[^/@]*@)?([^\s/:?#]+)(?::\d+)?(?:[/?#].*)?$`)
+
 // readHost takes a name as people paste it, and returns "" if there is none in it.
 func readHost(text string) string {
-	if text = strings.Trim(text, " \t\r\n\"'<>"); !strings.Contains(text, "://") {
-		text = "//" + text
+	var host string
+	if m := pastedHost.FindStringSubmatch(strings.Trim(strings.ToLower(text), " \t\r\n\"'<>")); m != nil {
+		host = strings.TrimSuffix(m[1], ".")
 	}
-	address, err := url.Parse(text)
-	if err != nil {
-		return ""
-	}
-	host := strings.TrimSuffix(strings.ToLower(address.Hostname()), ".")
 	if host != "" && !strings.Contains(host, ".") {
 		host += landb.Domain
 	}
@@ -170,8 +173,8 @@ func (s survey) requests(state *desired.State, prospects []prospect, host string
 			}
 		}
 		for _, skip := range p.Skipped(p.number) {
-			asked := readHost(string(landb.ParseEntry(strings.TrimSuffix(readHost(skip.Value), landb.Domain)).Name))
-			if asked == host && skip.Reason != desired.BadExclusion {
+			asked := landb.ParseEntry(strings.TrimSuffix(readHost(skip.Value), landb.Domain)).Name
+			if (asked.Host() == host || string(asked) == host) && skip.Reason != desired.BadExclusion {
 				exact = append(exact, newRequest(skip.Value, skip.Object, skip.Reason))
 			}
 		}

@@ -1,0 +1,139 @@
+package commands
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"landb-alias-agent/test/internal/standin"
+	"landb-alias-agent/test/internal/testbed"
+)
+
+func expectKeys(t *testing.T, server *standin.Server, want keys) {
+	t.Helper()
+	if got := server.Metadata(); !maps.Equal(got, want) {
+		t.Errorf("%s has %v, want %v", server, got, want)
+	}
+}
+
+func TestReleaseWaitsForTheAgentsToGo(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t)
+	laptop := bed.LaptopEnv()
+	server := bed.AddNode(testbed.Node{Name: "node-1", Ingress: true})
+	bed.SetIngress("shop", "shop.cern.ch")
+	bed.StartAgents("node-1")
+	bed.WaitFor(testbed.Numbered([]string{"shop"}, "node-1"))
+	bed.WaitForLeader()
+	bed.Cloud.ResetCalls()
+	for _, env := range [][]string{laptop, bed.PodEnv("node-1")} {
+		expect(t, run(t, bed, env, 1, "release", "--yes").Stderr, "the agent on node-1 is alive", "uninstall first")
+	}
+
+	// Nobody leads for a moment during an upgrade.
+	bed.StopAgents()
+	pods := bed.Client.CoreV1().Pods(testbed.Namespace)
+	daemonSet, err := bed.Client.AppsV1().DaemonSets(testbed.Namespace).Get(t.Context(), testbed.Name, metav1.GetOptions{})
+	bed.Must(err)
+	template := daemonSet.Spec.Template
+	_, err = pods.Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "starting", Labels: template.Labels}, Spec: template.Spec}, metav1.CreateOptions{})
+	bed.Must(err)
+	result := bed.Run(laptop, "release", "--yes")
+	bed.Must(pods.Delete(t.Context(), "starting", metav1.DeleteOptions{}))
+	expect(t, result.String(), "exit code 1", "pod landb-system/starting still exists")
+
+	expect(t, run(t, bed, bed.LaptopEnv("LANDB_YES=true"), 0, "release").Stdout, "node-1 - shop--load-0-", "Nothing was changed")
+	expect(t, run(t, bed, laptop, 0, "release", "--yes", "--dry-run").Stdout, "Nothing was changed")
+	expectNoWrite(t, bed)
+
+	result = run(t, bed, laptop, 0, "--yes", "release")
+	expect(t, result.Stdout, "Servers: 1 released.")
+	expect(t, result.Stderr, "previous", "shop--load-0-")
+	expectKeys(t, server, keys{})
+	if paste(t, bed, result.Stdout) != 1 || len(bed.Claims()) > 0 {
+		t.Errorf("the claims %v are left after %s", bed.Claims(), result)
+	}
+}
+
+// leastRights returns an operator's variables under the roles that docs/install.md lists for release.
+func leastRights(t *testing.T, bed *testbed.T) []string {
+	t.Helper()
+	root, err := testbed.Root()
+	bed.Must(err)
+	page, err := os.ReadFile(filepath.Join(root, "docs", "install.md"))
+	bed.Must(err)
+	rules := regexp.MustCompile("(?s)```yaml\n(rules:.*?)```").FindSubmatch(page)
+	if rules == nil {
+		t.Fatal("docs/install.md lists no rules")
+	}
+	bed.Apply([]byte(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: releaser, namespace: default}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: releaser}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: releaser}
+subjects: [{kind: ServiceAccount, name: releaser, namespace: default}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: releaser}
+` + string(rules[1])))
+	token, err := bed.Token(t.Context(), "default", "releaser")
+	bed.Must(err)
+	kubeconfig := filepath.Join(bed.Dir, "releaser")
+	bed.Must(bed.WriteKubeconfig(kubeconfig, token))
+	return bed.LaptopEnv("KUBECONFIG=" + kubeconfig)
+}
+
+func TestReleaseTouchesOnlyWhatIsOursAndCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	bed := testbed.StartWith(t, testbed.Options{Uninstalled: true})
+	env := leastRights(t, bed)
+	others := keys{"landb-description": "A web server", "cern-services": "false"}
+	add := func(name, owner string) *standin.Server {
+		server := bed.Cloud.AddServer(name)
+		server.SetMetadata(others)
+		server.SetMetadata(keys{testbed.AliasKey: name + "-a", "landb-alias2": name + "-b", testbed.SetKey: "WEB"})
+		if owner != "" {
+			server.SetMetadata(keys{testbed.OwnerKey: owner})
+		}
+		return server
+	}
+	failing, healthy := add("a-failing", bed.ClusterID), add("b-healthy", bed.ClusterID)
+	moving, deleted := add("c-moving", bed.ClusterID), add("d-deleted", bed.ClusterID)
+	untouched := []*standin.Server{moving, add("theirs", "another-cluster"), add("plain", "")}
+	runUntil(t, bed, env, 0, []string{"release"}, "4 to release", "listing pods is forbidden")
+
+	mend := bed.Cloud.Inject(func(c standin.Call) standin.Fault {
+		if c.ServerID != failing.ID || c.Key != testbed.AliasKey {
+			return nil
+		}
+		moving.SetMetadata(keys{testbed.OwnerKey: "another-cluster"})
+		deleted.Delete()
+		return standin.ProxyError(503)
+	})
+	var statuses []string
+	for _, s := range decode[struct{ Servers []struct{ Status string } }](t, run(t, bed, env, 1, "release", "--yes", "-o=json")).Servers {
+		statuses = append(statuses, s.Status)
+	}
+	if want := []string{"Error", "Released", "NotOurs", "Released"}; !slices.Equal(statuses, want) {
+		t.Errorf("got %v, want %v", statuses, want)
+	}
+	expectKeys(t, healthy, others)
+
+	mend()
+	expect(t, run(t, bed, env, 0, "release", "--yes").Stdout, "a-failing - a-failing-a", "Servers: 1 released.")
+	expectKeys(t, failing, others)
+	expect(t, run(t, bed, env, 0, "release", "--yes").Stdout, "No server bears this cluster's mark.")
+	for _, server := range untouched {
+		if writes := bed.Cloud.Calls().Writes().Server(server); len(writes) > 0 {
+			t.Errorf("%s was written to:\n%s", server, writes)
+		}
+	}
+}
