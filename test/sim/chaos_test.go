@@ -21,11 +21,15 @@ const (
 	refusal          tally = "LANDB refuses a write"
 	handNumbered     tally = "a server is numbered by hand"
 	overQuota        tally = "the quota fills up"
+	landedWrite      tally = "a write lands"
 )
 
 var faults = []tally{
 	staleCache, apiError, crash, failedRead, slowRead, failedWrite, appliedWithError, slowWrite, lateWrite, refusal, handNumbered, overQuota,
 }
+
+// editedSet is what an operator puts on a server by hand.
+const editedSet = "BY HAND"
 
 // An event happens to the cluster or to one of its nodes. It reports whether it could.
 type event struct {
@@ -132,8 +136,9 @@ var events = []event{
 	{"a key is edited by hand", 1, func(sim *simulation, n node) bool {
 		s := sim.cloud.server(n.server)
 		if n.ready {
-			s.metadata = merged(s.metadata, landb.Metadata{setKey: "BY HAND"})
+			s.metadata = merged(s.metadata, landb.Metadata{setKey: editedSet})
 			s.writes++
+			sim.needsTimers = true
 		}
 		return n.ready
 	}},

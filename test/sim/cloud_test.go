@@ -51,6 +51,8 @@ type server struct {
 	marked bool
 	// crossed is set once two writes have crossed on the server.
 	crossed bool
+	// surplus is set if the last alias POST left keys to be deleted.
+	surplus bool
 	// strays are the numbers that the server carries without a claim, and the limit that let each in.
 	strays map[int]tally
 }
@@ -363,5 +365,6 @@ func (w *write) save() error {
 	s.metadata, s.listed, s.writes = w.result, listed, s.writes+1
 	s.marked = s.marked || w.post[ownerKey] != ""
 	w.lastWrite = time.Now()
+	w.counts[landedWrite]++
 	return nil
 }

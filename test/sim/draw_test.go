@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +39,7 @@ func (sim *simulation) install() {
 			redraw(d, &sim.settings)
 		}
 	}
-	sim.settings.resync, sim.settings.sweep = pick(d, time.Minute, 5*time.Minute), pick(d, 2*time.Minute, 10*time.Minute)
+	sim.settings.resync, sim.settings.sweep = pick(d, time.Minute, 5*time.Minute, 20*time.Minute), pick(d, 2*time.Minute, 10*time.Minute, 20*time.Minute)
 	sim.allSettings = []settings{sim.settings}
 	sim.weather = weather{lag: pick(d, 0, 0.03, 0.2), api: pick(d, 0, 0, 0.05), nova: pick(d, 0, 0.03, 0.15), crash: pick(d, 0, 0.005, 0.03)}
 	sim.pools, sim.byName = d.chance(0.3), pick(d, 0, 0, 0.5)
@@ -118,12 +117,12 @@ func (sim *simulation) drawAnnotations(n *node) {
 
 // addStrangers adds a plain VM, another cluster's node, and a server that this cluster has forgotten.
 func (sim *simulation) addStrangers() {
-	for name, keys := range slices.All([]landb.Metadata{
+	for i, keys := range []landb.Metadata{
 		{aliasKey: "wiki", setKey: "WEB"},
 		{aliasKey: sim.names[0] + "--load-50-", ownerKey: "another-cluster"},
 		{aliasKey: sim.names[0] + "--load-40-", setKey: "WEB", ownerKey: clusterID},
-	}) {
-		s := sim.cloud.add([]string{"n1-vm", "their-node", "forgotten"}[name])
+	} {
+		s := sim.cloud.add([]string{"n1-vm", "their-node", "forgotten"}[i])
 		s.foreign, s.marked = keys[ownerKey] != clusterID, keys[ownerKey] == clusterID
 		s.handSet(keys)
 	}

@@ -23,6 +23,8 @@ const (
 	tangledNumbering tally = "limit: a hand-set numbering is untangled"
 	// The server's node was no Ready ingress node, or no name on it was wanted, when the others looked.
 	unadoptedNumber tally = "limit: a hand-set number cannot be adopted"
+	// Nobody writes to a kept node, so a number that one of the above has left on it stays in the way until it returns.
+	keptStray tally = "limit: a kept node carries a number that it does not claim"
 	// No claim covers a name from a Node's own settings, so the former server may still have it.
 	formerServer tally = "limit: a Node's own name is still on its former server"
 	// Nothing shows that the server is this cluster's.
@@ -32,7 +34,8 @@ const (
 )
 
 var limits = []tally{
-	overtakenWrite, crossedWrites, laggingSource, revokedClaim, tangledNumbering, unadoptedNumber, formerServer, unmarkedOrphan, hiddenList,
+	overtakenWrite, crossedWrites, laggingSource, revokedClaim, tangledNumbering, unadoptedNumber,
+	keptStray, formerServer, unmarkedOrphan, hiddenList,
 }
 
 // checkedFor is how old a writer's last word from the API server may be: a second, and the calls that it took.
@@ -119,7 +122,7 @@ func (sim *simulation) whyStray(s *server, number int) tally {
 	}
 	claimed := sim.ever(sim.began, func(in *state, _ time.Time) bool { return in.claimedBy(s, number) })
 	unadoptable := sim.ever(sim.began, func(in *state, at time.Time) bool {
-		n, _ := in.nodeOn(s)
+		n, _ := in.nodeOn(s.id)
 		return in.revision >= sim.installed && slices.ContainsFunc(sim.allSettings, func(flags settings) bool {
 			wanted := flags.entries(in, n, number)
 			maps.DeleteFunc(wanted, func(e entry, _ bool) bool { return !s.listed[e] || e.claimed() < 0 })
@@ -132,13 +135,17 @@ func (sim *simulation) whyStray(s *server, number int) tally {
 	return limit
 }
 
-// judgeLanded checks a write that is about to be saved, and leave LANDB with the given list.
+// judgeLanded checks a write that is about to be saved, and to leave LANDB with the given list.
 func (w *write) judgeLanded(listed map[entry]bool) {
 	s := w.server
 	s.crossed = s.crossed || w.crosses()
+	w.needsTimers = w.needsTimers || w.abandoned || w.crosses()
+	if len(entriesOf(w.post)) > 0 {
+		s.surplus = !maps.Equal(listed, entriesOf(w.result))
+	}
 	left := services(listed, w.result[setKey])
 	for _, service := range sortedKeys(services(s.listed, s.metadata[setKey])) {
-		if left[service] || !w.actor.flags.protects(w.now(), w.now(), time.Now(), s, service) {
+		if left[service] || !w.actor.flags.protects(w.now(), w.now(), time.Now(), s.id, service) {
 			continue
 		}
 		if limit := w.whyLost(service); limit == "" {
@@ -153,12 +160,9 @@ func (w *write) judgeLanded(listed map[entry]bool) {
 		for e := range entries {
 			number := e.claimed()
 			carried[number] = true
-			switch {
-			case number < 0 || s.listed[e] && s.strays[number] != "":
-			case !w.now().claimedBy(s, number) && !s.listed[e]:
+			// Whoever ends a claim may have read the server just before a write that it did not know of.
+			if number >= 0 && !s.listed[e] && listed[e] && (!w.now().claimedBy(s, number) || w.crosses() || w.abandoned) {
 				s.strays[number] = revokedClaim
-			case w.crosses() || w.abandoned:
-				s.strays[number] = revokedClaim // whoever gives the claim back may have read the server just before
 			}
 		}
 	}
@@ -168,7 +172,7 @@ func (w *write) judgeLanded(listed map[entry]bool) {
 func (w *write) whyLost(service string) tally {
 	unprotected := func(names func(*state) *state) bool {
 		return w.ever(w.sent.Add(-checkedFor), func(s *state, at time.Time) bool {
-			return !w.actor.flags.protects(s, names(s), at, w.server, service)
+			return !w.actor.flags.protects(s, names(s), at, w.server.id, service)
 		})
 	}
 	switch {

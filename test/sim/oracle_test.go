@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -114,14 +115,14 @@ func services(entries map[entry]bool, sets string) map[string]bool {
 }
 
 // protects reports whether a server must not lose a service, given the Nodes of one state and the sources of another.
-func (s settings) protects(nodes, names *state, at time.Time, on *server, service string) bool {
+func (s settings) protects(nodes, names *state, at time.Time, on nova.ServerID, service string) bool {
 	n, exists := nodes.nodeOn(on)
 	return exists && (s.keeps(nodes, n, at) || n.ready && services(s.entries(names, n, 0), n.sets)[service])
 }
 
-func (s *state) nodeOn(on *server) (node, bool) {
+func (s *state) nodeOn(on nova.ServerID) (node, bool) {
 	for _, n := range s.nodes {
-		if n.server == on.id {
+		if n.server == on {
 			return n, true
 		}
 	}
@@ -147,7 +148,7 @@ func (sim *simulation) unsettled() error {
 
 func (sim *simulation) checkServer(s *server) error {
 	now := sim.now()
-	n, _ := now.nodeOn(s)
+	n, _ := now.nodeOn(s.id)
 	if s.foreign || s.deleted || n.name != "" && sim.settings.keeps(now, n, time.Now()) {
 		return nil
 	}

@@ -20,13 +20,14 @@ import (
 )
 
 var (
-	seeds    = flag.Uint64("seeds", 300, "how many seeds TestSimulation runs")
+	seeds    = flag.Uint64("seeds", defaultSeeds, "how many seeds TestSimulation runs")
 	onlySeed = flag.Uint64("seed", 0, "the one seed that TestSimulation runs, with its trace and the agents' logs")
 )
 
 const (
-	// settleWithin allows for the longest back-off, which is a refusal's, twice over.
-	settleWithin = 40 * time.Minute
+	defaultSeeds = 300
+	// settleWithin allows for a resync, a sweep and the back-off from a refusal.
+	settleWithin = time.Hour
 	// maxFailures ends a run of many seeds.
 	maxFailures = 3
 )
@@ -46,8 +47,10 @@ type simulation struct {
 	installed   int
 	allSettings []settings
 
-	lastWrite time.Time
-	failure   string
+	// needsTimers is set once a server has changed in a way that only a periodic read can find.
+	needsTimers bool
+	lastWrite   time.Time
+	failure     string
 }
 
 func (sim *simulation) failf(format string, args ...any) {
@@ -57,14 +60,16 @@ func (sim *simulation) failf(format string, args ...any) {
 	}
 }
 
-// simulate runs one seed to its end. prepare may change the world before it starts.
+// simulate runs one seed to its end. prepare, unless nil, changes the world before it starts.
 func simulate(t *testing.T, seed uint64, prepare func(*world)) (sim *simulation) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		sim = &simulation{world: newWorld(ctx, seed)}
 		sim.rand = sim.dice("events")
 		sim.connect = func(a *actor) agent.Cloud { return &client{sim, a, map[nova.ServerID]reading{}} }
-		prepare(sim.world)
+		if prepare != nil {
+			prepare(sim.world)
+		}
 		sim.run()
 		sim.do(stop)
 		sim.running.Wait()
@@ -95,12 +100,18 @@ func (sim *simulation) run() {
 	// What the events have set going ends first, and then the last grace period and the last late write.
 	ok = ok && sim.step(func() time.Duration { return time.Minute }) &&
 		sim.step(func() time.Duration { sim.calm(); return latest + longestLag }) &&
-		sim.step(func() time.Duration { sim.repair(); return time.Second })
+		sim.step(func() time.Duration { sim.repair(); return afterOutage }) &&
+		sim.step(func() time.Duration {
+			if err := sim.unsettled(); err != nil && !sim.needsTimers && sim.counts[refusal] == 0 {
+				sim.failf("waits for a resync or a sweep, although every change could be seen: %v", err)
+			}
+			return 0
+		})
 	deadline := time.Now().Add(settleWithin)
 	for settled := false; ok && !settled; {
 		ok = sim.step(func() time.Duration {
 			err := sim.unsettled()
-			if err == nil && time.Since(sim.lastWrite) < sim.settings.resync {
+			if err == nil && time.Since(sim.lastWrite) < min(sim.settings.resync, 5*time.Minute) {
 				err = fmt.Errorf("the last write was %s ago", time.Since(sim.lastWrite))
 			}
 			if settled = err == nil; settled {
@@ -136,15 +147,16 @@ func (sim *simulation) readyNodes() []string {
 func (sim *simulation) repair() {
 	now := sim.now()
 	for _, s := range sim.cloud.servers {
-		n, exists := now.nodeOn(s)
+		n, exists := now.nodeOn(s.id)
 		claimed := slices.ContainsFunc(now.listClaims(), func(c suffix.Claim) bool { return c.Holder.Server == s.id })
+		unclaimed := func(e entry) bool { return s.strays[e.claimed()] != "" && !now.claimedBy(s, e.claimed()) }
 		switch {
 		case s.foreign || s.deleted:
-		case !exists && !claimed && len(s.metadata) > 1 && s.metadata[ownerKey] == "" && (!s.marked || s.crossed || s.metadata[setKey] == "BY HAND"):
+		case !exists && !claimed && len(s.metadata) > 1 && s.metadata[ownerKey] == "" && (!s.marked || s.crossed || s.metadata[setKey] == editedSet):
 			sim.excuse(unmarkedOrphan, string(s.id))
 			s.delete()
-		case exists && sim.settings.keeps(now, n, time.Now()) && len(s.strays) > 0:
-			// Nobody writes to a kept node, so a number that it should not have stays in the way.
+		case exists && sim.settings.keeps(now, n, time.Now()) && slices.ContainsFunc(sorted(s.listed), unclaimed):
+			sim.excuse(keptStray, string(s.id))
 			sim.editNode(n.name, func(n *node) { n.ready = true })
 			sim.start(n.name)
 		}
@@ -157,12 +169,12 @@ func (sim *simulation) judgeLists() {
 		if sim.isFull(s) {
 			sim.counts[overQuota]++
 		}
-		if n, exists := sim.now().nodeOn(s); exists && !n.ready && sim.settings.keeps(sim.now(), n, time.Now()) {
+		if n, exists := sim.now().nodeOn(s.id); exists && !n.ready && sim.settings.keeps(sim.now(), n, time.Now()) {
 			continue
 		}
 		switch {
 		case maps.Equal(s.listed, entriesOf(s.metadata)):
-		case s.crossed:
+		case s.crossed, s.surplus:
 			sim.excuse(hiddenList, string(s.id))
 		default:
 			sim.failf("server %s has settled on %v, but LANDB has %v", s.id, s.metadata, texts(s.listed))
@@ -170,7 +182,7 @@ func (sim *simulation) judgeLists() {
 	}
 }
 
-// story returns the trace up to the failure, if any. Lines of one instant are sorted, as their order is the scheduler's.
+// story returns the trace up to the failure, if any.
 func (sim *simulation) story() string {
 	end := slices.IndexFunc(sim.trace, func(line string) bool { return strings.Contains(line, "FAILURE") }) + 1
 	if end == 0 {
@@ -190,22 +202,23 @@ func TestSimulation(t *testing.T) {
 	var (
 		next, failures atomic.Uint64
 		mu             sync.Mutex
-		// met counts the seeds in which each thing happened.
-		met = map[tally]uint64{}
+		// met counts the seeds in which each thing happened, and total how often.
+		met, total = map[tally]int{}, map[tally]int{}
 	)
 	t.Run("seeds", func(t *testing.T) {
 		for range runtime.GOMAXPROCS(0) {
 			t.Run("worker", func(t *testing.T) {
 				t.Parallel()
 				for seed := next.Add(1); seed <= *seeds && failures.Load() < maxFailures; seed = next.Add(1) {
-					sim := simulate(t, seed, func(*world) {})
+					sim := simulate(t, seed, nil)
 					if sim.failure != "" {
 						failures.Add(1)
 						t.Errorf("seed %d: %s\nreplay: go test ./test/sim -run TestSimulation -seed=%[1]d\n%[3]s", seed, sim.failure, sim.story())
 					}
 					mu.Lock()
-					for what := range sim.counts {
+					for what, count := range sim.counts {
 						met[what]++
+						total[what] += count
 					}
 					mu.Unlock()
 				}
@@ -213,6 +226,56 @@ func TestSimulation(t *testing.T) {
 		}
 	})
 	for _, what := range sortedKeys(met) {
-		t.Logf("%5d of %d seeds: %s", met[what], *seeds, what)
+		t.Logf("%7d times in %5d of %d seeds: %s", total[what], met[what], *seeds, what)
 	}
+	if !t.Failed() && *seeds >= defaultSeeds {
+		checkCoverage(t, met, total)
+	}
+}
+
+// checkCoverage fails a run that passed because little happened, or because much was excused.
+func checkCoverage(t *testing.T, met, total map[tally]int) {
+	drawn := slices.Clone(faults)
+	for _, e := range events {
+		drawn = append(drawn, e.name)
+	}
+	for _, what := range drawn {
+		if met[what] < int(*seeds)/50 {
+			t.Errorf("only %d of %d seeds drew this: %s", met[what], *seeds, what)
+		}
+	}
+	for _, limit := range limits {
+		if total[limit] > total[landedWrite]/50 {
+			t.Errorf("excused %d times in %d writes, which is not rare: %s", total[limit], total[landedWrite], limit)
+		}
+	}
+}
+
+func TestSeedReplays(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(10) {
+		// The order of lines within one instant is the scheduler's.
+		first, second := slices.Sorted(slices.Values(simulate(t, seed, nil).trace)), slices.Sorted(slices.Values(simulate(t, seed, nil).trace))
+		for i := range min(len(first), len(second)) {
+			if first[i] != second[i] {
+				t.Fatalf("seed %d went two ways:\n%s\n%s", seed, first[i], second[i])
+			}
+		}
+		if len(first) != len(second) || len(first) == 0 {
+			t.Errorf("seed %d gave %d lines, and then %d", seed, len(first), len(second))
+		}
+	}
+}
+
+func TestFailsWithoutTheClaimCheck(t *testing.T) {
+	t.Parallel()
+	const tries = 2000
+	for seed := range uint64(tries) {
+		sim := simulate(t, seed, func(w *world) { w.uncheckedClaims = true })
+		if strings.Contains(sim.failure, "is written without its claim") && simulate(t, seed, nil).failure == "" {
+			t.Logf("seed %d: %s", seed, sim.failure)
+			return
+		}
+	}
+	t.Errorf("none of %d seeds noticed that a claim's update always succeeds", tries)
 }
