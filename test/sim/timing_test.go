@@ -121,6 +121,7 @@ func TestNodeRegistersOnAServerThatIsBeingCleared(t *testing.T) {
 		})
 		r.start("n1")
 		r.within(promptly, r.carries(s, 1, "a"))
+		r.wait(30 * time.Second)
 		gate.Release()
 		r.wait(time.Minute)
 		r.exactly(1, "deletions", r.cloud.Calls().Op(standin.OpDeleteMetadatum))
