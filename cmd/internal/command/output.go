@@ -42,14 +42,13 @@ func quote(word string) string {
 
 // kubectl returns a line to paste, which reaches the cluster that the report is about.
 func (s scope) kubectl(args ...string) string {
-	line := "kubectl"
 	if file := s.Settings["kubeconfig"]; file != "" {
-		line += " --kubeconfig=" + quote(file)
+		args = append([]string{"--kubeconfig=" + file}, args...)
 	}
-	for _, arg := range args {
-		line += " " + quote(arg)
+	for i := range args {
+		args[i] = quote(args[i])
 	}
-	return line
+	return "kubectl " + strings.Join(args, " ")
 }
 
 func styled(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
@@ -145,14 +146,15 @@ func (r planReport) summary() (Code, string) {
 	for _, row := range r.Servers {
 		n[row.Status]++
 	}
-	text := fmt.Sprintf("Servers: %d in sync, %d to change", n[inSync], n[changes])
+	counts := []string{fmt.Sprintf("%d in sync, %d to change", n[inSync], n[changes])}
 	words := []string{"incomplete", "kept", "not ours", "forgotten", "in error"}
 	for i, s := range []status{incomplete, kept, notOurs, forgotten, failed} {
 		if n[s] > 0 {
-			text += fmt.Sprintf(", %d %s", n[s], words[i])
+			counts = append(counts, fmt.Sprintf("%d %s", n[s], words[i]))
 		}
 	}
-	switch text += "."; {
+	text := "Servers: " + strings.Join(counts, ", ") + "."
+	switch {
 	case n[failed] > 0:
 		return Failed, text
 	case n[changes]+n[incomplete]+n[forgotten] > 0:

@@ -61,11 +61,10 @@ type prospect struct {
 func (s survey) forecast() (*desired.State, []prospect) {
 	state := s.policy.Decide(s.Inputs, s.now)
 	numbers := suffix.Forecast(state, s.Claims, s.servers)
-	prospects := make([]prospect, len(s.Nodes))
+	var prospects []prospect
 	inUse := map[nova.ServerID]bool{}
-	for i, node := range s.Nodes {
-		p := &prospects[i]
-		p.Want, p.number = state.Want(node), landb.NoSuffix
+	for _, node := range s.Nodes {
+		p := prospect{Want: state.Want(node), number: landb.NoSuffix}
 		if p.Numbered() {
 			p.number = numbers[node.Name]
 		}
@@ -81,6 +80,7 @@ func (s survey) forecast() (*desired.State, []prospect) {
 				p.refused = append(p.refused, claim.Report.Refused...)
 			}
 		}
+		prospects = append(prospects, p)
 	}
 	for i, p := range prospects {
 		if owner := p.server.Metadata.Owner(); p.Standing == desired.Down && (inUse[p.server.ID] || owner != "" && owner != s.ClusterID) {
