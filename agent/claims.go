@@ -32,7 +32,7 @@ func (p *pass) choose() suffix.Choice {
 	if !p.want.Numbered() {
 		return suffix.Choice{Current: landb.NoSuffix, Target: landb.NoSuffix, Final: true}
 	}
-	return p.board().Choose(p.me(), p.want.Carried(p.server.have))
+	return p.board().Choose(p.me(), p.carried)
 }
 
 // usableChoice is choose, less a target that is not claimed yet: until it is,
@@ -46,7 +46,7 @@ func (p *pass) usableChoice() (choice suffix.Choice, usable bool) {
 }
 
 // adoptable returns the numbers that the server carries and nobody claims.
-func (p *pass) adoptable() []landb.Suffix { return p.board().Free(p.want.Carried(p.server.have)) }
+func (p *pass) adoptable() []landb.Suffix { return p.board().Free(p.carried) }
 
 func (p *pass) needsClaim() bool {
 	if !p.want.Numbered() {
@@ -59,7 +59,7 @@ func (p *pass) needsClaim() bool {
 // claim adopts what the server carries, then takes the target.
 func (p *pass) claim(ctx context.Context) error {
 	// The cache may not show the agent's last move yet, and would have it move back.
-	if p.needsClaim() && p.choose().Current == landb.NoSuffix && len(p.want.Carried(p.server.have)) > len(p.adoptable()) {
+	if p.needsClaim() && p.choose().Current == landb.NoSuffix && len(p.carried) > len(p.adoptable()) {
 		if err := p.relist(ctx); err != nil {
 			return err
 		}
@@ -120,9 +120,9 @@ func (p *pass) adoptForOthers(ctx context.Context) error {
 
 // surplus returns the node's claims that are neither on the server nor the target.
 func (p *pass) surplus() []suffix.Claim {
-	needed := append(p.want.Occupied(p.server.have), p.choose().Target)
+	target := p.choose().Target
 	return slices.DeleteFunc(slices.Clone(p.claims), func(c suffix.Claim) bool {
-		return c.Holder != p.me() || slices.Contains(needed, c.Number)
+		return c.Holder != p.me() || c.Number == target || slices.Contains(p.occupied, c.Number)
 	})
 }
 

@@ -28,11 +28,23 @@ type pass struct {
 	// claims start as the cache has them, and follow what the pass learns.
 	claims    []suffix.Claim
 	confirmed confirmations
+
+	// These are worked out from want and the server's metadata, which is costly with many names.
+	carried, occupied []landb.Suffix
+	step              *publish.Step
+	stepChoice        suffix.Choice
 }
 
 func (p *pass) decide(snapshot cluster.Snapshot, node desired.Node) {
 	p.state = p.config.Policy.Decide(snapshot.Inputs, time.Now())
 	p.want = p.state.Want(node)
+	p.see(p.server.have)
+}
+
+// see takes the server's metadata as it now is.
+func (p *pass) see(have landb.Metadata) {
+	p.server.have = have
+	p.carried, p.occupied, p.step = p.want.Carried(have), p.want.Occupied(have), nil
 }
 
 // introduce is all that a pass may do before the caches have synced. It lets the
@@ -185,7 +197,11 @@ func (p *pass) aliasStep(now time.Time) publish.Step {
 	if !writable || !p.mayWrite() {
 		return publish.Step{Number: landb.NoSuffix}
 	}
-	return s.aliases.Next(now, publish.Goal{Want: p.want, Choice: choice, Have: s.have, Quota: s.quota, Owner: p.config.ClusterID})
+	if p.step == nil || p.stepChoice != choice || len(p.step.Calls) == 0 && !p.step.Wake.IsZero() && !now.Before(p.step.Wake) {
+		goal := publish.Goal{Want: p.want, Choice: choice, Have: s.have, Quota: s.quota, Owner: p.config.ClusterID}
+		p.step, p.stepChoice = new(s.aliases.Next(now, goal)), choice
+	}
+	return *p.step
 }
 
 func (p *pass) writeAliases(ctx context.Context) error {

@@ -98,7 +98,7 @@ func (r *reporter) published(ctx context.Context, p *pass, step publish.Step) {
 		logger.Info("Leaving out names that exceed the metadata quota", "server", s.id, "quota", s.quota, "count", over, "names", landb.Abridge(step.OverQuota))
 		if r.overQuota == 0 {
 			r.events.Eventf(node, corev1.EventTypeWarning, "SyncFailed",
-				"The quota of %d metadata keys leaves out %s; ask for a higher metadata_items quota", s.quota, landb.Abridge(step.OverQuota))
+				"The server's metadata is full, which leaves out %s; raise the metadata_items quota, or spread the names over node pools", landb.Abridge(step.OverQuota))
 		}
 	}
 	r.overQuota = len(step.OverQuota)
@@ -113,9 +113,7 @@ func (r *reporter) published(ctx context.Context, p *pass, step publish.Step) {
 		choice.Current = append(p.board().Held(p.me()), landb.NoSuffix)[0]
 	}
 	r.metrics.suffix.Set(float64(choice.Current))
-	outcome, over := p.want.Outcome(s.have, choice.Target, s.quota, p.config.ClusterID)
-	r.setInSync(!s.uncertain && choice.Final && len(over) == 0 && maps.Equal(outcome, s.have) &&
-		!slices.ContainsFunc(skipped, func(skip desired.Skip) bool { return skip.Reason == desired.SetsTooLong }))
+	r.setInSync(!s.uncertain && choice.Final && r.overQuota == 0 && p.want.MetBy(s.have, choice.Target, p.config.ClusterID))
 }
 
 func (r *reporter) setInSync(inSync bool) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -104,7 +105,10 @@ func (p *pass) read(ctx context.Context) error {
 	if s.overQuota && !now.Before(s.nextRead) {
 		s.quotaKnown = false // it may have been raised
 	}
-	s.have, s.uncertain = have, false
+	if s.have == nil || !maps.Equal(s.have, have) {
+		p.see(have)
+	}
+	s.uncertain = false
 	s.readAt, s.nextRead = now, now.Add(backoff.Jitter(now, p.config.Resync))
 	s.reads.Reset()
 	p.serverID.Store(new(s.id))
@@ -125,19 +129,18 @@ func (p *pass) readQuota(ctx context.Context) {
 		klog.FromContext(ctx).Error(err, "Failed to read the metadata quota", "assuming", s.quota)
 		return
 	}
-	s.quota, s.quotaKnown = quota, true
+	s.quota, s.quotaKnown, p.step = quota, true, nil
 }
 
 // write sends calls, each only while the Node and the claim on number, if any, are confirmed.
 func (p *pass) write(ctx context.Context, calls []landb.Call, number landb.Suffix, reason string) error {
 	s := p.server
-	before := s.have
-	var err error
-	s.have, err = nova.Change{
+	after, err := nova.Change{
 		Server: s.id, From: s.have, Calls: calls, Reason: reason,
 		Confirm: func(ctx context.Context) error { return p.confirm(ctx, number) },
 	}.Apply(ctx, p.config.Cloud)
-	p.report.wrote(p.want, landb.Compare(before, s.have))
+	p.report.wrote(p.want, landb.Compare(s.have, after))
+	p.see(after)
 	if err == nil || isUnconfirmed(err) {
 		return err
 	}

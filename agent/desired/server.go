@@ -56,3 +56,9 @@ func (w Want) Outcome(have landb.Metadata, number landb.Suffix, quota int, owner
 	have = have.After(have.AliasCalls(slices.Concat(published, additions), owner)...)
 	return have.After(have.OwnerCalls(owner)...), over
 }
+
+// MetBy reports whether a server carries all that it should under a number, and no more.
+func (w Want) MetBy(have landb.Metadata, number landb.Suffix, owner landb.ClusterID) bool {
+	return w.Standing == Kept || (w.Standing == Down || !w.setsTooLong()) &&
+		len(have.AliasCalls(w.Entries(number), owner))+len(w.SetCalls(have, owner))+len(have.OwnerCalls(owner)) == 0
+}

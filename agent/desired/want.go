@@ -35,6 +35,7 @@ func (s *State) Want(node Node) Want {
 				w.shared = append(w.shared, name)
 			}
 		}
+		slices.Sort(w.shared)
 		w.templated = s.policy.HostTemplate != Template{}
 	}
 	if node.Host != "" {

@@ -53,12 +53,14 @@ func (m Metadata) CanHold(entries []Entry, quota int) bool {
 // Fit divides additions into those that fit the quota beside kept, and the rest.
 // It cuts the list at one point, so asking again after the write adds nothing.
 func (m Metadata) Fit(kept, additions []Entry, quota int) (fitting, over []Entry) {
-	if len(additions) == 0 || m.hasRoom(slices.Concat(kept, additions), quota) {
-		return additions, nil
+	// The names alone bound the search, however many are asked for.
+	n := 0
+	for space := min(quota, maxKeys) * MaxValue; n < len(additions) && space > 0; n++ {
+		space -= len(additions[n].Name)
 	}
-	n := sort.Search(len(additions), func(i int) bool {
-		return !m.hasRoom(slices.Concat(kept, additions[:i+1]), quota)
-	})
+	if n > 0 && !m.hasRoom(slices.Concat(kept, additions[:n]), quota) {
+		n = sort.Search(n, func(i int) bool { return !m.hasRoom(slices.Concat(kept, additions[:i+1]), quota) })
+	}
 	return additions[:n], additions[n:]
 }
 
