@@ -35,7 +35,10 @@ func undump(text string) string {
 func leaks(text string, secrets []string) (found []string) {
 	text += undump(text)
 	for _, secret := range secrets {
-		forms := []string{secret, url.QueryEscape(secret), strings.Trim(strconv.Quote(secret), `"`), hex.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprint([]byte(secret)), "[]")}
+		forms := []string{
+			secret, url.QueryEscape(secret), strings.Trim(strconv.Quote(secret), `"`),
+			hex.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]"),
+		}
 		for skip := range 3 { // base64 works in threes, and the secret may start anywhere in one
 			whole := []byte(secret[skip : len(secret)-(len(secret)-skip)%3])
 			forms = append(forms, base64.StdEncoding.EncodeToString(whole), base64.URLEncoding.EncodeToString(whole))
@@ -52,7 +55,7 @@ func TestTheSearchSeesThroughEncodings(t *testing.T) {
 	for _, padding := range []string{"", "a", "ab"} {
 		conf := []byte(padding + "password=" + secret + "\n")
 		for _, text := range []string{
-			string(conf), strconv.Quote(string(conf)), url.QueryEscape(string(conf)), fmt.Sprint(conf), hex.EncodeToString(conf),
+			string(conf), strconv.Quote(string(conf)), url.QueryEscape(string(conf)), fmt.Sprintf("%d", conf), hex.EncodeToString(conf),
 			hex.Dump(conf), strconv.Quote(hex.Dump(conf)), base64.StdEncoding.EncodeToString(conf),
 			hex.Dump([]byte(base64.URLEncoding.EncodeToString(conf))),
 		} {
