@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"landb-alias-agent/test/internal/standin"
 	"landb-alias-agent/test/internal/testbed"
 )
 
@@ -27,22 +28,28 @@ func (b *bench) herd(ctx context.Context) (rows []row, err error) {
 		}
 		rows = append(rows, row{
 			fmt.Sprintf("%d agents started together, %s", large, c.mix),
-			fmt.Sprintf("all in sync after %s; %.2f Nova calls each, against %.2f with %d", ms(took), many, few, small),
-			"all in sync; calls within 10%", judge(math.Abs(many/few-1) <= 0.1),
+			fmt.Sprintf("all in sync after %s; Nova calls each: %s, against %s with %d", ms(took), perAgent(many, large), perAgent(few, small), small),
+			"all in sync; calls within 10%", judge(math.Abs(ratio(len(many), large)/ratio(len(few), small)-1) <= 0.1),
 		})
 	}
 	return rows, nil
 }
 
-// herdOf returns the mean number of Nova calls, and the time until all servers are right.
-func (b *bench) herdOf(ctx context.Context, agents, ingressEvery int) (calls float64, took time.Duration, err error) {
+func perAgent(calls standin.Calls, agents int) string {
+	mean := func(some standin.Calls) float64 { return ratio(len(some), agents) }
+	return fmt.Sprintf("%.2f (%.2f reads, %.2f lists, %.2f writes)",
+		mean(calls), mean(calls.Op(standin.OpGetMetadata, standin.OpLimits)), mean(calls.Op(standin.OpListServers)), mean(calls.Writes()))
+}
+
+// herdOf returns the calls to Nova, and the time until all servers are right.
+func (b *bench) herdOf(ctx context.Context, agents, ingressEvery int) (calls standin.Calls, took time.Duration, err error) {
 	r, err := b.empty(ctx, false)
 	if err != nil {
-		return 0, 0, err
+		return nil, 0, err
 	}
 	defer r.close(&err)
 	if err := r.addName(ctx); err != nil {
-		return 0, 0, err
+		return nil, 0, err
 	}
 	want := testbed.State{}
 	for i := range agents {
@@ -53,11 +60,11 @@ func (b *bench) herdOf(ctx context.Context, agents, ingressEvery int) (calls flo
 			node.Labels, want[node.Name] = map[string]string{"landb.cern.ch/set": "WEB"}, testbed.Carried{Sets: "WEB"}
 		}
 		if _, err := r.AddNode(ctx, node); err != nil {
-			return 0, 0, err
+			return nil, 0, err
 		}
 		agent, err := r.StartAgent(ctx, node.Name)
 		if err != nil {
-			return 0, 0, err
+			return nil, 0, err
 		}
 		agent.Pause() // until the last is there too
 	}
@@ -66,16 +73,16 @@ func (b *bench) herdOf(ctx context.Context, agents, ingressEvery int) (calls flo
 		agent.Resume()
 	}
 	if err := r.WaitFor(ctx, want); err != nil {
-		return 0, 0, err
+		return nil, 0, err
 	}
 	took = r.writes.last().Sub(start)
 	for _, agent := range r.Agents() {
 		if err := agent.WaitForMetrics(ctx, testbed.Metrics{"landb_node_in_sync": 1}); err != nil {
-			return 0, 0, err
+			return nil, 0, err
 		}
 	}
 	if err := sleep(ctx, rest); err != nil {
-		return 0, 0, err
+		return nil, 0, err
 	}
-	return ratio(len(r.Cloud.Calls().Nova()), agents), took, nil
+	return r.Cloud.Calls().Nova(), took, nil
 }
