@@ -137,13 +137,13 @@ func (c *client) read(ctx context.Context, what string, answer func() error) err
 	var err error
 	delay := d.upTo(novaLatency)
 	c.do(func() {
-		switch {
+		switch luck := d.Float64(); {
 		case c.cloud.down != nil:
 			err = c.cloud.down
-		case d.chance(c.weather.nova / 2):
+		case luck < c.weather.nova/2:
 			err = pick(d, errOutage, errOutage, errLimited)
 			c.counts[failedRead]++
-		case d.chance(c.weather.nova / 2):
+		case luck < c.weather.nova:
 			err, delay = answer(), d.upTo(20*time.Second)
 			c.counts[slowRead]++
 		default:

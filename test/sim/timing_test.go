@@ -70,7 +70,7 @@ func TestHandEditIsRepairedWithinAResync(t *testing.T) {
 }
 
 func TestReturnedNodeIsReadEveryTenSeconds(t *testing.T) {
-	story(t, func(t *testing.T, r *rig) {
+	story(t, func(_ *testing.T, r *rig) {
 		s := r.cluster(2, "a")[1]
 		r.setReady("n1", false)
 		r.wait(time.Minute)

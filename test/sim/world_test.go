@@ -202,14 +202,12 @@ func (w *world) setDefaultClass(class string) {
 	w.commit(func(s *state) { s.defaultClass = class }, defaultClasses)
 }
 
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
+// sleep ends early if ctx does.
+func sleep(ctx context.Context, d time.Duration) {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-ctx.Done():
-		return false
 	case <-timer.C:
-		return true
 	}
 }
