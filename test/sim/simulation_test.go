@@ -229,12 +229,12 @@ func TestSimulation(t *testing.T) {
 		t.Logf("%7d times in %5d of %d seeds: %s", total[what], met[what], *seeds, what)
 	}
 	if !t.Failed() && *seeds >= defaultSeeds {
-		checkCoverage(t, met, total)
+		checkCoverage(t, met)
 	}
 }
 
 // checkCoverage fails a run that passed because little happened, or because much was excused.
-func checkCoverage(t *testing.T, met, total map[tally]int) {
+func checkCoverage(t *testing.T, met map[tally]int) {
 	drawn := slices.Clone(faults)
 	for _, e := range events {
 		drawn = append(drawn, e.name)
@@ -245,8 +245,12 @@ func checkCoverage(t *testing.T, met, total map[tally]int) {
 		}
 	}
 	for _, limit := range limits {
-		if total[limit] > total[landedWrite]/50 {
-			t.Errorf("excused %d times in %d writes, which is not rare: %s", total[limit], total[landedWrite], limit)
+		rare := int(*seeds) / 12
+		if limit == overtakenWrite { // the events aim for it: many nodes return within a call's time
+			rare = int(*seeds) / 4
+		}
+		if met[limit] > rare {
+			t.Errorf("%d of %d seeds needed this excuse, which is not rare: %s", met[limit], *seeds, limit)
 		}
 	}
 }
