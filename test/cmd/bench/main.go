@@ -143,5 +143,5 @@ func (b *bench) run(chosen []measure) (err error) {
 
 	fmt.Printf("%s\n%s Each Nova call takes %s. Times are medians; the run took %s, with -samples=%d.\n",
 		table(slices.Concat(rows...)), setting, ms(novaLatency), time.Since(start).Round(time.Second), b.samples)
-	return errors.Join(append(errs, ctx.Err())...)
+	return errors.Join(errors.Join(errs...), ctx.Err())
 }
