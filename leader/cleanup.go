@@ -23,7 +23,9 @@ var errOvertaken = errors.New("the cluster changed during the clean-up")
 // cleanup is one attempt at one server.
 type cleanup struct {
 	*Leader
-	server   nova.ServerID
+	server nova.ServerID
+	// name is the server's, once it has been needed.
+	name     *string
 	findings []finding
 	snapshot cluster.Snapshot
 	state    *desired.State

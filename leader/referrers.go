@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/suffix"
@@ -80,8 +82,8 @@ func (c *cleanup) widen(ctx context.Context) error {
 			return err
 		}
 	}
-	server := nova.Server{ID: c.server}
-	if slices.ContainsFunc(nodes, func(n desired.Node) bool { return n.ProviderID == "" && c.state.Standing(n) != desired.Down }) {
+	byName := func(n desired.Node) bool { return n.ProviderID == "" && c.state.Standing(n) != desired.Down }
+	if c.name == nil && slices.ContainsFunc(nodes, byName) {
 		servers, err := c.config.Cloud.List(ctx, nil)
 		if err != nil {
 			return err
@@ -90,8 +92,10 @@ func (c *cleanup) widen(ctx context.Context) error {
 		if i < 0 {
 			return fmt.Errorf("server %s is not in Nova's list, so a Node without a providerID may refer to it by name", c.server)
 		}
-		server = servers[i]
+		c.name = new(servers[i].Name)
+		return c.widen(ctx) // the list may have been slow, so the Nodes are read last
 	}
+	server := nova.Server{ID: c.server, Name: ptr.Deref(c.name, "")}
 	for _, node := range nodes {
 		if node.Locator().Matches(server) {
 			c.consider(node.Name)
