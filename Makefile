@@ -29,6 +29,7 @@ else
 	@echo 'No C compiler found: testing without the race detector.'
 	$(GO) test -timeout 30m ./...
 endif
+	@command -v promtool >/dev/null || echo 'NOT RUN: the alert rules were not tested, because promtool is not on PATH.'
 
 lint: ## Run gofmt, go vet and golangci-lint
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt on: $$files" >&2; exit 1; }
@@ -66,8 +67,8 @@ fuzz: ## Run each fuzz target for FUZZTIME
 		$(GO) test "$${file%/*}" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) || exit; \
 	done
 
-bench: ## Measure latency, calls and memory
-	$(GO) run ./test/cmd/bench
+bench: ## Measure latency, calls and memory; ROWS picks some
+	$(GO) run ./test/cmd/bench $(if $(ROWS),-rows '$(ROWS)')
 
 smoke: ## Test the DaemonSet with IMAGE on a throwaway cluster, whose pods reach this machine at LISTEN=host:port
 	$(if $(and $(IMAGE),$(LISTEN)),,$(error This deletes a Node of kubectl's current cluster. Run: make smoke IMAGE=name:tag LISTEN=host:port))
