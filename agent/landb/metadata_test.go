@@ -21,7 +21,7 @@ func entries(texts ...string) []Entry {
 func TestParseEntry(t *testing.T) {
 	for text, want := range map[string]Entry{
 		"app":                    {"app", NoSuffix},
-		" App--LOAD-12- ":        {"app", 12},
+		"  App--LOAD-12-\r":      {"app", 12},
 		"app--load-1":            {"app", 1},
 		"a.b--load-0-":           {"a.b", 0},
 		"app--load--load-3-":     {"app--load", 3},
@@ -50,6 +50,7 @@ func TestSplitList(t *testing.T) {
 }
 
 func TestAliasCalls(t *testing.T) {
+	twin := "landb-alias "
 	both := entries("a--load-1-", "b--load-1-")
 	rewrite := Call{Post: Metadata{"landb-alias": "a--load-1-,b--load-1-", "k8s-landb-owner": "ours"}}
 	for name, tc := range map[string]struct {
@@ -82,8 +83,8 @@ func TestAliasCalls(t *testing.T) {
 			then: []Call{{Delete: "landb-alias"}, {Post: Metadata{"LANDB-ALIAS": "theirs"}}},
 		},
 		"a twin of a needed key is overwritten, not deleted": {
-			have: Metadata{"landb-alias ": "c"}, want: entries("a"),
-			then: []Call{{Post: Metadata{"landb-alias": "a", "landb-alias ": "a", "k8s-landb-owner": "ours"}}},
+			have: Metadata{twin: "c"}, want: entries("a"),
+			then: []Call{{Post: Metadata{"landb-alias": "a", twin: "a", "k8s-landb-owner": "ours"}}},
 		},
 	} {
 		if diff := cmp.Diff(tc.then, tc.have.AliasCalls(tc.want, owner)); diff != "" {

@@ -25,7 +25,7 @@ func world(policy desired.Policy, nodes, claimed string) (*desired.State, []Clai
 	now := time.Unix(1000, 0)
 	policy.Grace = time.Minute
 	in := desired.Inputs{Requests: []desired.Request{{Host: "app.cern.ch", Object: desired.Object{Kind: "Ingress"}}}}
-	for _, letter := range strings.Split(nodes, "") {
+	for letter := range strings.SplitSeq(nodes, "") {
 		name := strings.ToLower(letter)
 		in.Nodes = append(in.Nodes, desired.Node{Name: name, Ingress: true, Ready: name == letter, Since: now})
 	}
