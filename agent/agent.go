@@ -72,7 +72,7 @@ type Config struct {
 
 // Agent runs one node's loop: read, decide, write, report. It guarantees that
 //   - it writes to its own server only, and to the keys that package landb owns only;
-//   - it writes nothing before its caches have synced, nor unless the API server
+//   - it begins no write before its caches have synced, nor unless the API server
 //     has confirmed its Node and its claim within the last second;
 //   - stopping it writes nothing.
 type Agent struct {

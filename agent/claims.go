@@ -9,7 +9,6 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -49,11 +48,15 @@ func (p *pass) usableChoice() (choice suffix.Choice, usable bool) {
 func (p *pass) adoptable() []landb.Suffix { return p.board().Free(p.carried) }
 
 func (p *pass) needsClaim() bool {
-	if !p.want.Numbered() {
-		return false
-	}
 	_, held := p.held(p.choose().Target)
-	return !held || len(p.adoptable()) > 0
+	if !p.want.Numbered() || held || !p.othersUnclaimed() {
+		p.server.survey.Reset()
+	}
+	return p.want.Numbered() && (!held && p.server.survey.Open(time.Now()) || len(p.adoptable()) > 0)
+}
+
+func (p *pass) othersUnclaimed() bool {
+	return slices.ContainsFunc(p.board().Unclaimed(), func(n desired.Node) bool { return n.Name != p.config.NodeName })
 }
 
 // claim adopts what the server carries, then takes the target.
@@ -79,7 +82,7 @@ func (p *pass) claim(ctx context.Context) error {
 			err = p.store(ctx, p.config.Claims.Create, suffix.Claim{Number: adoptable[0], Holder: p.me()})
 		case len(p.surplus()) > 0:
 			err = p.release(ctx)
-		case !surveyed && slices.ContainsFunc(p.board().Unclaimed(), func(n desired.Node) bool { return n.Name != p.config.NodeName }):
+		case !surveyed && p.othersUnclaimed():
 			surveyed, err = true, p.adoptForOthers(ctx)
 		default:
 			err = p.store(ctx, p.config.Claims.Create, suffix.Claim{Number: p.choose().Target, Holder: p.me()})
@@ -98,10 +101,9 @@ func (p *pass) claim(ctx context.Context) error {
 func (p *pass) adoptForOthers(ctx context.Context) error {
 	servers, err := p.config.Cloud.List(ctx, nil)
 	if err != nil {
-		if pause := nova.RetryAfter(err); pause > 0 {
-			p.server.reads.Fail(time.Now(), pause)
-		}
-		return unconfirmed{err}
+		p.server.survey.Fail(time.Now(), 0)
+		p.server.heed(err)
+		return err
 	}
 	// The others may have claimed, and even moved, while the list was made.
 	if err := p.relist(ctx); err != nil {

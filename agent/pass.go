@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"landb-alias-agent/agent/backoff"
@@ -92,7 +93,7 @@ func (p *pass) run(ctx context.Context) time.Time {
 		return now
 	}
 	return backoff.Next(p.start, step.Wake, s.readDue(p.want.Node), p.state.Expires(),
-		s.reads.Until(), s.api.Until(), s.sets.Until(), s.owner.Until())
+		s.reads.Until(), s.api.Until(), s.survey.Until(), s.sets.Until(), s.owner.Until())
 }
 
 func (p *pass) readIsDue(now time.Time) bool {
@@ -209,8 +210,12 @@ func (p *pass) writeAliases(ctx context.Context) error {
 	if len(step.Calls) == 0 || !p.server.reads.Open(time.Now()) {
 		return nil
 	}
+	before := p.server.have
 	err := p.write(ctx, step.Calls, step.Number, p.why(string(step.Purpose)))
 	if isUnconfirmed(err) {
+		if !maps.Equal(before, p.server.have) { // its POST was taken, and sets the pace
+			p.server.aliases.Done(time.Now(), step, nil)
+		}
 		return err
 	}
 	if name := p.server.aliases.Done(time.Now(), step, err); name != "" {

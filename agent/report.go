@@ -139,10 +139,11 @@ func (r *reporter) previewed(ctx context.Context, p *pass, outcome landb.Metadat
 // finished counts a pass. One that only waited out a failure is neither kind.
 func (r *reporter) finished(ctx context.Context, p *pass, err error) {
 	logger := klog.FromContext(ctx)
+	stalled := p.server.reads.Failing() || p.mayWrite() && p.server.stalled()
 	switch {
-	case errors.Is(ctx.Err(), context.Canceled), err == nil && p.server.failing():
+	case errors.Is(ctx.Err(), context.Canceled), err == nil && (stalled || p.server.api.Failing()):
 		return
-	case errors.Is(err, errOvertaken):
+	case errors.Is(err, errOvertaken) && !stalled:
 		logger.V(2).Info("Gave up a pass", "reason", err)
 		return
 	case err == nil:
@@ -150,7 +151,7 @@ func (r *reporter) finished(ctx context.Context, p *pass, err error) {
 		r.metrics.successes.Inc()
 		r.metrics.lastSuccess.SetToCurrentTime()
 		logger.V(4).Info("Finished a pass")
-	case errors.Is(err, errRefused) && !p.server.sets.Failing() && !isUnconfirmed(err):
+	case errors.Is(err, errRefused) && !stalled && !isUnconfirmed(err):
 		r.metrics.failures.Inc()
 		logger.V(2).Info("Looking for the name that LANDB refuses", "reason", err)
 	default:

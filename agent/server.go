@@ -47,24 +47,26 @@ type server struct {
 
 	aliases *publish.Publisher
 	// Each kind of failure has its own timer, so that none holds up the others' work.
-	reads, api, sets, owner backoff.Timer
+	reads, api, survey, sets, owner backoff.Timer
 }
 
 func newServer(node desired.Node) *server {
 	return &server{
 		locator: node.Locator(), nodeUID: node.UID, quota: defaultQuota, mayClaim: true, aliases: publish.New(),
-		reads: backoff.Outage(), api: backoff.Outage(), sets: backoff.Outage(), owner: backoff.Outage(),
+		reads: backoff.Outage(), api: backoff.Outage(), survey: backoff.Outage(), sets: backoff.Outage(), owner: backoff.Outage(),
 	}
 }
 
-func (s *server) failing() bool {
-	return s.reads.Failing() || s.api.Failing() || s.sets.Failing() || s.owner.Failing() || s.aliases.Failing()
+// stalled reports whether Nova is failing any of the work that follows a read.
+func (s *server) stalled() bool {
+	return s.survey.Failing() || s.sets.Failing() || s.owner.Failing() || s.aliases.Failing()
 }
 
 // readDue returns when the server is to be read, even if nothing changes.
 func (s *server) readDue(node desired.Node) time.Time {
 	soon := s.readAt.Add(recheck)
-	if node.Ready && s.readAt.Sub(node.Since).Abs() < afterReturn && soon.Before(s.nextRead) {
+	returned := node.Ready && s.readAt.Sub(node.Since) < afterReturn && time.Until(node.Since) < afterReturn
+	if returned && soon.Before(s.nextRead) {
 		return soon
 	}
 	return s.nextRead
@@ -117,8 +119,8 @@ func (p *pass) read(ctx context.Context) error {
 	return nil
 }
 
-// readQuota makes do with the last figure if it fails. A wrong one loses nothing:
-// too low leaves new names out, and too high is refused.
+// readQuota makes do with the last figure if it fails. A wrong one loses nothing,
+// and has it asked again: too low leaves new names out, and too high is refused.
 func (p *pass) readQuota(ctx context.Context) {
 	s := p.server
 	if s.quotaKnown || !p.want.Numbered() && len(p.want.Entries(landb.NoSuffix)) == 0 {
@@ -127,7 +129,7 @@ func (p *pass) readQuota(ctx context.Context) {
 	quota, err := p.config.Cloud.Quota(ctx)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Failed to read the metadata quota", "assuming", s.quota)
-		return
+		quota = s.quota
 	}
 	s.quota, s.quotaKnown, p.step = quota, true, nil
 }
@@ -144,13 +146,17 @@ func (p *pass) write(ctx context.Context, calls []landb.Call, number landb.Suffi
 	if err == nil || isUnconfirmed(err) {
 		return err
 	}
-	now := time.Now()
-	s.uncertain, s.nextRead = true, backoff.Next(time.Time{}, s.nextRead, now.Add(recheck))
+	s.uncertain, s.nextRead = true, backoff.Next(time.Time{}, s.nextRead, time.Now().Add(recheck))
 	if nova.KindOf(err) == nova.OverQuota {
 		s.quotaKnown = false
 	}
-	if pause := nova.RetryAfter(err); pause > 0 {
-		s.reads.Fail(now, pause) // no pass calls Nova without reading first
-	}
+	s.heed(err)
 	return err
+}
+
+// heed honours a Retry-After for all calls, since no pass makes one without reading first.
+func (s *server) heed(err error) {
+	if pause := nova.RetryAfter(err); pause > 0 {
+		s.reads.Fail(time.Now(), pause)
+	}
 }

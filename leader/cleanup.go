@@ -22,7 +22,7 @@ var errOvertaken = errors.New("the cluster changed during the clean-up")
 
 // cleanup is one attempt at one server.
 type cleanup struct {
-	*Leader
+	*term
 	server nova.ServerID
 	// name is the server's, once it has been needed.
 	name     *string
@@ -45,7 +45,7 @@ func (t *term) clean(ctx context.Context, findings []finding) error {
 	first := findings[0]
 	logger := klog.FromContext(ctx).WithValues("node", first.node)
 	ctx = klog.NewContext(ctx, logger)
-	c := &cleanup{Leader: t.Leader, server: first.target.server, findings: findings, lookedUp: map[nova.Locator]bool{}}
+	c := &cleanup{term: t, server: first.target.server, findings: findings, lookedUp: map[nova.Locator]bool{}}
 	var err error
 	if first.target.lookUp != "" {
 		err = t.lookUp(ctx, findings)
@@ -68,9 +68,14 @@ func (t *term) clean(ctx context.Context, findings []finding) error {
 // lookUp finds the server of a Node that has no providerID, and passes the findings on to it.
 func (t *term) lookUp(ctx context.Context, findings []finding) error {
 	id, err := t.config.Cloud.Find(ctx, nova.Locator{NodeName: findings[0].target.lookUp})
-	if nova.KindOf(err) == nova.NoServer {
+	switch kind := nova.KindOf(err); {
+	case kind == nova.NoServer:
 		return t.believeGone(ctx)
-	} else if err != nil {
+	case kind == nova.Ambiguous && slices.ContainsFunc(findings, func(f finding) bool { return f.reason == deleted }):
+		// Waiting could leave a stranger as the only match. A claim or the mark finds the one that is ours.
+		klog.FromContext(ctx).Error(err, "Leaving a deleted Node's server to the sweep")
+		return nil
+	case err != nil:
 		return err
 	}
 	for i := range findings {

@@ -65,7 +65,7 @@ type Election struct {
 // Run stands for election again and again, until ctx ends.
 func (e Election) Run(ctx context.Context) {
 	var nextLook time.Time
-	for ok := true; ok; ok = sleep(ctx, retryPeriod) {
+	for ok := true; ok; ok = backoff.Sleep(ctx, retryPeriod) {
 		if e.Eager() {
 			e.stand(ctx, "")
 		} else if now := time.Now(); !now.Before(nextLook) {

@@ -89,7 +89,10 @@ func (l *Leader) Lead(ctx context.Context) {
 	l.metrics.begin()
 	defer l.metrics.end()
 
-	t := &term{Leader: l, queue: newQueue(l.metrics.pending.WithLabelValues()), synced: make(chan struct{})}
+	t := &term{
+		Leader: l, queue: newQueue(l.metrics.pending.WithLabelValues()), synced: make(chan struct{}),
+		nodes: newShared[[]desired.Node](), names: newShared[map[nova.ServerID]string](),
+	}
 	var wg sync.WaitGroup
 	wg.Go(func() {
 		defer t.queue.shutDown()
@@ -109,6 +112,8 @@ type term struct {
 	queue *queue
 	// synced is closed once the Nodes and claims are known.
 	synced chan struct{}
+	nodes  *shared[[]desired.Node]
+	names  *shared[map[nova.ServerID]string]
 
 	mu      sync.Mutex
 	lookout lookout
@@ -162,15 +167,5 @@ func follow(ctx context.Context, view View, handle func(cluster.Snapshot) time.T
 				alarm = time.After(time.Until(wake))
 			}
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return ctx.Err() == nil
 	}
 }

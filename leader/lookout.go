@@ -57,7 +57,7 @@ type finding struct {
 type lookout struct {
 	nodes    map[types.UID]nova.Locator
 	reported map[finding]bool
-	// standing is the findings of the last look, new or not.
+	// standing is the findings that held at the last look, new or not.
 	standing []finding
 	// strays has, for each claim of a Ready node that is no ingress node, when it was first seen so.
 	strays map[types.UID]time.Time
@@ -98,7 +98,10 @@ func (l *lookout) look(state *desired.State, snapshot cluster.Snapshot, now time
 		}
 	}
 	for _, uid := range slices.Sorted(maps.Keys(previous.nodes)) {
-		report(suspectNode(previous.nodes[uid], finding{reason: deleted, uid: uid}))
+		// This one does not stand: the server may go on to another life.
+		if f, found := suspectNode(previous.nodes[uid], finding{reason: deleted, uid: uid}); found {
+			findings = append(findings, f)
+		}
 	}
 	return findings, wake
 }

@@ -78,21 +78,21 @@ func (c *cleanup) widen(ctx context.Context) error {
 	nodes := c.snapshot.Nodes
 	if len(c.referrers) == 0 { // the cache may not know yet whose server it is
 		var err error
-		if nodes, err = c.config.Nodes.Nodes(ctx); err != nil {
+		if nodes, err = c.nodes.get(ctx, c.config.Nodes.Nodes); err != nil {
 			return err
 		}
 	}
 	byName := func(n desired.Node) bool { return n.ProviderID == "" && c.state.Standing(n) != desired.Down }
 	if c.name == nil && slices.ContainsFunc(nodes, byName) {
-		servers, err := c.config.Cloud.List(ctx, nil)
+		names, err := c.names.get(ctx, c.serverNames)
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(servers, func(s nova.Server) bool { return s.ID == c.server })
-		if i < 0 {
+		name, listed := names[c.server]
+		if !listed {
 			return fmt.Errorf("server %s is not in Nova's list, so a Node without a providerID may refer to it by name", c.server)
 		}
-		c.name = new(servers[i].Name)
+		c.name = &name
 		return c.widen(ctx) // the list may have been slow, so the Nodes are read last
 	}
 	server := nova.Server{ID: c.server, Name: ptr.Deref(c.name, "")}
@@ -103,6 +103,15 @@ func (c *cleanup) widen(ctx context.Context) error {
 	}
 	c.widened = time.Now()
 	return nil
+}
+
+func (l *Leader) serverNames(ctx context.Context) (map[nova.ServerID]string, error) {
+	servers, err := l.config.Cloud.List(ctx, nil)
+	names := make(map[nova.ServerID]string, len(servers))
+	for _, server := range servers {
+		names[server.ID] = server.Name
+	}
+	return names, err
 }
 
 // confirmWidely is the check before a write.

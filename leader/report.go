@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
+	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 )
@@ -32,7 +33,7 @@ func (l *Leader) report(ctx context.Context) {
 			}
 		}
 		told = standing
-		sleep(ctx, reportPause)
+		backoff.Sleep(ctx, reportPause)
 		return time.Time{}
 	})
 }

@@ -47,7 +47,7 @@ func (t *term) sweep(ctx context.Context) {
 			retry.Fail(time.Now(), nova.RetryAfter(err))
 			pause = time.Until(retry.Until())
 		}
-		if !sleep(ctx, pause) {
+		if !backoff.Sleep(ctx, pause) {
 			return
 		}
 		if !retry.Failing() {

@@ -20,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/backoff"
 )
 
 const (
@@ -111,16 +113,19 @@ func (f *feed) current(ctx context.Context) ([]*item, error) {
 	return items(list.Items), nil
 }
 
-// cached returns the informer's store, or why it cannot be trusted yet.
+// cached returns the informer's store, or why it cannot be trusted: it has not
+// synced, or it has lost its watch and cannot list.
 func (f *feed) cached() (cache.Store, error) {
 	f.mu.Lock()
 	r := f.run
 	f.mu.Unlock()
-	if r != nil && r.informer.HasSynced() {
-		return r.store, nil
-	}
-	if r != nil && r.trouble.Load() != nil {
-		return nil, *r.trouble.Load()
+	if r != nil {
+		if trouble := r.trouble.Load(); trouble != nil {
+			return nil, *trouble
+		}
+		if r.informer.HasSynced() {
+			return r.store, nil
+		}
 	}
 	return nil, fmt.Errorf("waiting for the list of %s", f.what)
 }
@@ -205,11 +210,14 @@ func (lw listWatch) ListWithContext(ctx context.Context, _ metav1.ListOptions) (
 	for {
 		list, err := lw.feed.fetch(ctx)
 		if err == nil {
+			if lw.run.trouble.Swap(nil) != nil {
+				lw.feed.notify()
+			}
 			return list, nil
 		}
 		lw.run.trouble.Store(&err)
 		lw.feed.notify()
-		if !errors.Is(err, errNotServed) || !pause(ctx) {
+		if !errors.Is(err, errNotServed) || !backoff.Sleep(ctx, crdPoll) {
 			return nil, err
 		}
 	}

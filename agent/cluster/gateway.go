@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/rest"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/desired"
 )
 
@@ -115,20 +116,10 @@ func (k *gatewayKind) watch(ctx context.Context, options metav1.ListOptions) (wa
 	if served := k.served.Load(); served != nil {
 		return k.objects.Resource(*served).Watch(ctx, options)
 	}
-	for pause(ctx) {
+	for backoff.Sleep(ctx, crdPoll) {
 		if served, _ := k.discover(ctx); served != nil {
 			return nil, apierrors.NewResourceExpired(k.resource + " are now served")
 		}
 	}
 	return nil, ctx.Err()
-}
-
-// pause waits for crdPoll, and reports whether ctx is still live.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(crdPoll):
-		return true
-	}
 }

@@ -58,7 +58,7 @@ func (v *View) Watch(ctx context.Context, changed func()) {
 	}
 }
 
-// Snapshot returns what the caches hold. While any has not synced it returns an
+// Snapshot returns what the caches hold. While any cannot be trusted it returns an
 // error that says why, and at most the view's own Node.
 func (v *View) Snapshot() (Snapshot, error) {
 	all, err := read(v.always)

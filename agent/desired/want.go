@@ -138,6 +138,9 @@ func (w Want) Entries(number landb.Suffix) []landb.Entry {
 	return landb.Sorted(entries, w.fixed)
 }
 
+// Declared returns the entries that the node's annotations give outright, sorted.
+func (w Want) Declared() []landb.Entry { return w.fixed }
+
 // Skipped returns what the node asks for under a number and does not get.
 func (w Want) Skipped(number landb.Suffix) []Skip {
 	if host, reason := w.TemplateHost(number); reason != "" {

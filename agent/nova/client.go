@@ -121,7 +121,7 @@ var keyPattern = regexp.MustCompile(`^\.*[\w: -][\w:. -]*$`)
 // Delete removes one key. That the key is not there is no error.
 func (c *Client) Delete(ctx context.Context, id ServerID, key string) error {
 	if !keyPattern.MatchString(key) {
-		return errorf(Refused, "%q is not a metadata key that can be deleted", key)
+		return errorf(Outage, "%q is not a metadata key that can be deleted", key)
 	}
 	return c.call(ctx, request{operation: deleteMetadatum, server: id, suffix: "/" + url.PathEscape(key)})
 }

@@ -12,7 +12,7 @@ type Kind int
 const (
 	// Outage says nothing about the server or the request. A write may have been applied.
 	Outage Kind = iota
-	// Refused is Nova's 400, 404 or 500 to a write, which is how LANDB turns a name down.
+	// Refused is Nova's 400, 404 or 500 to a POST, which is how LANDB turns a name down.
 	Refused
 	// Gone is Nova's own word that the server is not in this project and region.
 	Gone

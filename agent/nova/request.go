@@ -154,7 +154,7 @@ func (s *session) judge(r request, answer gophercloud.ErrUnexpectedResponseCode)
 		kind = Gone
 	case notFound && r.operation == deleteMetadatum && strings.HasPrefix(message, "Metadata item was not found"):
 		return nil
-	case r.method == http.MethodGet:
+	case r.method != http.MethodPost:
 	case status == http.StatusForbidden && strings.Contains(strings.ToLower(message), "maximum number of metadata items"):
 		kind = OverQuota
 	case status == http.StatusBadRequest, status == http.StatusInternalServerError, status == http.StatusNotFound && name != "":

@@ -182,7 +182,7 @@ func TestRetryAfter(t *testing.T) {
 func TestTextCannotChangeTheURL(t *testing.T) {
 	withRig(t, func(t *testing.T, r rig) {
 		for _, text := range []string{"", ".", "..", "../..", "a/b", "a?b", "a#b", "a%2Fb", "a\n"} {
-			wantError(t, r.Delete(t.Context(), r.id, text), nova.Refused, "not a metadata key")
+			wantError(t, r.Delete(t.Context(), r.id, text), nova.Outage, "not a metadata key")
 			wantError(t, r.Delete(t.Context(), nova.ServerID(text), "k"), nova.Foreign, "not a server id")
 		}
 		wantCount(t, "calls", len(r.cloud.Calls()), 0)

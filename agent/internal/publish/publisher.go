@@ -138,7 +138,7 @@ func (p *Publisher) choose(now time.Time, g Goal, w work, fresh []landb.Entry) S
 	tidy := g.Have.AliasCalls(w.kept, g.Owner)
 	adding := func(purpose Purpose, entries []landb.Entry) Step {
 		return Step{
-			Purpose: purpose, Calls: g.Have.Resend(slices.Concat(w.kept, entries), g.Owner),
+			Purpose: purpose, Calls: g.Have.Resend(w.with(entries), g.Owner),
 			trying: namesOf(entries), compound: len(tidy) > 0 && len(entries) > 0, empty: len(w.kept) == 0,
 		}
 	}

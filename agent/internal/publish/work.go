@@ -12,6 +12,9 @@ type work struct {
 	// kept goes into every write, so no failure can take a published name away.
 	kept      []landb.Entry
 	additions []landb.Entry
+	// standIns are the kept entries that an addition of the same name replaces. An
+	// edited annotation is handled so, and not as a move, lest a refusal hold up renumbering.
+	standIns []landb.Entry
 	// moving is set if kept gives a published name another number.
 	moving bool
 }
@@ -29,21 +32,30 @@ func divide(g Goal) work {
 			}
 		}
 	}
-	w.kept, w.additions = landb.Published(g.Want.Entries(w.number), published)
-	w.moving = len(landb.Without(w.kept, held)) > 0
+	declared := landb.Without(g.Want.Declared(), held)
+	w.standIns = landb.Without(only(held, namesOf(declared)), g.Want.Declared())
+	kept, additions := landb.Published(landb.Without(g.Want.Entries(w.number), declared), published)
+	w.kept, w.additions = landb.Sorted(kept, w.standIns), landb.Sorted(additions, declared)
+	w.moving = len(landb.Without(kept, held)) > 0
 	return w
+}
+
+// with returns the whole list that a write of some additions leaves on the server.
+func (w work) with(additions []landb.Entry) []landb.Entry {
+	return append(landb.Without(w.kept, only(w.standIns, namesOf(additions))), additions...)
 }
 
 // stay returns the work for a node that cannot move: published names remain as
 // they are, and new ones join the number that it has, if it has one.
 func (w work) stay(g Goal) work {
-	stay := work{number: w.number}
+	stay := work{number: w.number, standIns: w.standIns}
 	if g.Choice.Current != landb.NoSuffix {
 		stay.number = g.Choice.Current
 	}
 	held, wanted := g.Have.Entries(), g.Want.Entries(stay.number)
 	stay.kept, _ = landb.Published(held, wanted)
-	_, stay.additions = landb.Published(wanted, held)
+	_, additions := landb.Published(wanted, held)
+	stay.additions = landb.Sorted(additions, landb.Without(g.Want.Declared(), held))
 	return stay
 }
 

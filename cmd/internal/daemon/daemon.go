@@ -110,10 +110,8 @@ func persist[T any](ctx context.Context, try func() (T, error)) (T, error) {
 		}
 		klog.FromContext(ctx).Error(err, "Failed to reach the API server, will retry")
 		retry.Fail(time.Now(), 0)
-		select {
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, time.Until(retry.Until())) {
 			return result, err
-		case <-time.After(time.Until(retry.Until())):
 		}
 	}
 }
