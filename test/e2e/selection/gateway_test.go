@@ -1,7 +1,6 @@
 package selection_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,11 +32,6 @@ func (g gatewayAPI) install(resources ...string) {
 		crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(dir)), "config/crd/standard", gatewayv1.GroupName+"_"+resource+".yaml"))
 		g.Must(err)
 		g.Apply(crd)
-		// The next test on this API server would find the objects again with their CRD.
-		g.t.Cleanup(func() {
-			ctx := context.WithoutCancel(g.t.Context())
-			g.Must(g.objects(strings.TrimSuffix(resource, "s")).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
-		})
 	}
 }
 

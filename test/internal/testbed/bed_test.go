@@ -103,6 +103,34 @@ func TestCheckNoticesEveryDifference(t *testing.T) {
 	wantError(t, bed.Check(State{"node-1": Aliases(0, "a").InSets("WEB")}), "LANDB lists")
 }
 
+const widgets = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: widgets.example.org}
+spec:
+  group: example.org
+  names: {kind: Widget, plural: widgets}
+  scope: Namespaced
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]`
+
+func TestCustomResourcesDoNotComeBackWithTheirCRD(t *testing.T) {
+	var hosts []string
+	for _, name := range []string{"first", "second"} {
+		t.Run(name, func(t *testing.T) {
+			bed := StartWith(t, script(t, ""))
+			hosts = append(hosts, bed.Config.Host)
+			bed.Apply([]byte(widgets))
+			bed.Apply([]byte("apiVersion: example.org/v1\nkind: Widget\nmetadata: {namespace: default, name: " + name + "}"))
+			if got := bed.Kubectl("get", "widgets", "--output=jsonpath={.items[*].metadata.name}"); got != name {
+				t.Errorf("the widgets are %q, want only %q", got, name)
+			}
+		})
+	}
+	if hosts[0] != hosts[1] {
+		t.Errorf("two control planes served tests that ran in turn: %v", hosts)
+	}
+}
+
 func TestAControlPlaneIsReusedEmpty(t *testing.T) {
 	var hosts []string
 	for range 2 {

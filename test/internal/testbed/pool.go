@@ -12,9 +12,11 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/dynamic"
 
 	"landb-alias-agent/test/internal/controlplane"
 )
@@ -80,10 +82,12 @@ func (p *pool) stop() {
 	}
 }
 
+var definitions = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
 // wiped is what tests create. Namespaces, the ServiceAccount and roles stay:
 // the API server's caches of them would lag into the next test.
 var wiped = []schema.GroupVersionResource{
-	{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"},
+	definitions,
 	{Group: "apps", Version: "v1", Resource: "daemonsets"},
 	{Group: "coordination.k8s.io", Version: "v1", Resource: "leases"},
 	{Group: "networking.k8s.io", Version: "v1", Resource: "ingressclasses"},
@@ -100,24 +104,46 @@ func wipe(ctx context.Context, plane *controlplane.ControlPlane) error {
 		if resource.Resource == "leases" {
 			selection.FieldSelector = "metadata.namespace!=" + metav1.NamespaceSystem // the API server's own
 		}
+		remove := deleteByNamespace
+		if resource == definitions {
+			remove = deleteEach
+		}
 		err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 			list, err := client.List(ctx, selection)
 			if err != nil {
 				return false, err
 			}
-			namespaces := sets.New[string]()
-			for _, object := range list.Items {
-				namespaces.Insert(object.GetNamespace())
-			}
-			for namespace := range namespaces {
-				if err := client.Namespace(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
-					return false, err
-				}
-			}
-			return len(list.Items) == 0, nil
+			return len(list.Items) == 0, remove(ctx, client, list.Items)
 		})
 		if err != nil {
 			return fmt.Errorf("wiping %s: %w", resource.Resource, err)
+		}
+	}
+	return nil
+}
+
+func deleteByNamespace(ctx context.Context, client dynamic.NamespaceableResourceInterface, objects []unstructured.Unstructured) error {
+	namespaces := sets.New[string]()
+	for _, object := range objects {
+		namespaces.Insert(object.GetNamespace())
+	}
+	for namespace := range namespaces {
+		if err := client.Namespace(namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deleteEach is for CRDs. Only one that is deleted by name takes its objects with
+// it: those of a deleted collection stay in etcd, and come back with their CRD.
+func deleteEach(ctx context.Context, client dynamic.NamespaceableResourceInterface, objects []unstructured.Unstructured) error {
+	for _, object := range objects {
+		if object.GetDeletionTimestamp() != nil {
+			continue
+		}
+		if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{}); err != nil {
+			return err
 		}
 	}
 	return nil
