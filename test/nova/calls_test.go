@@ -1,7 +1,9 @@
 package nova_test
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"maps"
 	"math"
 	"net/http"
@@ -240,13 +242,72 @@ func TestListEndsAndIgnoresLinks(t *testing.T) {
 	}
 }
 
+// meter counts the bytes that are read of replies, and gives them a status.
+type meter struct {
+	cloud  *standin.Cloud
+	status int
+	read   int
+}
+
+func (m *meter) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := m.cloud.RoundTrip(r)
+	if err == nil && m.status != 0 {
+		// The end spares the machine's memory if the client has no limit of its own.
+		response.StatusCode, response.Body = m.status, io.NopCloser(io.TeeReader(io.LimitReader(response.Body, 64<<20), m))
+	}
+	return response, err
+}
+
+func (m *meter) Write(p []byte) (int, error) {
+	m.read += len(p)
+	return len(p), nil
+}
+
 func TestEndlessRepliesAreCutOff(t *testing.T) {
+	for doing, tc := range map[string]struct {
+		call     func(rig, context.Context) error
+		limitMiB int
+	}{
+		"logging in":       {rig.get, 1},
+		"reading metadata": {rig.get, 1},
+		"writing metadata": {rig.post, 1},
+		"listing servers":  {rig.list, 16},
+	} {
+		// The body of an error is read too, for its message.
+		for status, text := range map[int]string{200: fmt.Sprintf("the reply is larger than %d MiB", tc.limitMiB), 503: ""} {
+			t.Run(fmt.Sprint(doing, " ", status), func(t *testing.T) {
+				withRig(t, func(t *testing.T, r rig) {
+					m := &meter{cloud: r.cloud}
+					var err error
+					r.Client, err = nova.New(t.Context(), nova.Options{Secret: r.secret.read, Transport: m})
+					must(t, err)
+					if doing != "logging in" {
+						must(t, r.get(t.Context()))
+					}
+					m.status = status
+					r.cloud.Inject(func(standin.Call) standin.Fault { return standin.Endless() })
+					wantError(t, tc.call(r, t.Context()), nova.Outage, doing+": "+text)
+					if limit := tc.limitMiB << 20; m.read > limit+1 { // one more shows that there is more
+						t.Errorf("%d bytes were read, want at most %d", m.read, limit+1)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAPageTenTimesTheUsualSizeIsRead(t *testing.T) {
 	withRig(t, func(t *testing.T, r rig) {
-		r.cloud.Inject(standin.Times(1, isLogin, standin.Endless()))
-		r.cloud.Inject(standin.Always(standin.Call.IsNova, standin.Endless()))
-		wantError(t, r.get(t.Context()), nova.Outage, "logging in: the reply is larger than 1 MiB")
-		wantError(t, r.get(t.Context()), nova.Outage, "reading metadata: the reply is larger than 1 MiB")
-		wantError(t, r.list(t.Context()), nova.Outage, "larger than 16 MiB")
+		metadata := map[string]string{}
+		for i := range 40 {
+			metadata[fmt.Sprint("key-", i)] = strings.Repeat("x", 255)
+		}
+		for i := range 999 {
+			r.cloud.AddServer(fmt.Sprint("vm-", i)).SetMetadata(metadata)
+		}
+		servers, err := r.List(t.Context(), nil)
+		must(t, err)
+		wantCount(t, "servers", len(servers), 1000)
 	})
 }
 
