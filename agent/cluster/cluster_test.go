@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// relisted outlasts an informer's longest back-off.
+const relisted = 2 * time.Minute
+
+func hostsOf(s Snapshot) []string {
+	var hosts []string
+	for _, request := range s.Requests {
+		hosts = append(hosts, request.Host)
+	}
+	return hosts
+}
+
+// follow watches a view as an agent does, which looks only when it is told of a
+// change. The function that it returns gives the last look.
+func follow(t *testing.T, view *View) func() (Snapshot, error) {
+	var (
+		mu       sync.Mutex
+		snapshot Snapshot
+		err      error
+	)
+	go view.Watch(t.Context(), func() {
+		mu.Lock()
+		defer mu.Unlock()
+		snapshot, err = view.Snapshot()
+	})
+	return func() (Snapshot, error) {
+		synctest.Wait()
+		mu.Lock()
+		defer mu.Unlock()
+		return snapshot, err
+	}
+}
+
+func TestACacheThatCanNoLongerBeListedIsDistrustedUntilItCan(t *testing.T) {
+	before := []string{"shop.cern.ch"}
+	for name, tc := range map[string]struct {
+		answer answer
+		after  []string
+	}{
+		"the right is withdrawn": {failure(http.StatusForbidden), before},
+		"a proxy answers 404":    {proxyPage, before},
+		"hosts change meanwhile": {failure(http.StatusServiceUnavailable), []string{"blog.cern.ch", "wiki.cern.ch"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+				a.hosts = before
+				look := follow(t, c.ForNode("node-1"))
+				wantHosts := func(want []string) {
+					t.Helper()
+					if s, err := look(); err != nil || !slices.Equal(hostsOf(s), want) {
+						t.Fatalf("got %q, %v; want %q", hostsOf(s), err, want)
+					}
+				}
+				time.Sleep(relisted)
+				wantHosts(before)
+
+				a.locked(func() { a.answers["/ingresses"], a.hosts = tc.answer, tc.after })
+				a.endWatches("ingresses")
+				time.Sleep(relisted)
+				s, err := look()
+				if err == nil || !strings.Contains(err.Error(), "listing Ingresses") || len(s.Requests) > 0 {
+					t.Errorf("got %q, %v; want no host, and an error that names the list", hostsOf(s), err)
+				}
+				if _, found := s.Node("node-1"); !found {
+					t.Error("the agent's own Node is missing")
+				}
+				if _, err := follow(t, c.NodesAndClaims())(); err != nil {
+					t.Errorf("the leader's clean-up is held up too: %v", err)
+				}
+
+				a.locked(func() { clear(a.answers) })
+				time.Sleep(relisted)
+				wantHosts(tc.after)
+			})
+		})
+	}
+}
+
+func TestAListIsWholeOrAnError(t *testing.T) {
+	withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+		for i := range 2*pageSize + 1 {
+			a.hosts = append(a.hosts, fmt.Sprintf("app%04d.cern.ch", i))
+		}
+		if s, err := c.Read(t.Context()); err != nil || !slices.Equal(hostsOf(s), a.hosts) {
+			t.Errorf("got %d hosts, %v; want all %d", len(s.Requests), err, len(a.hosts))
+		}
+
+		a.answers[fmt.Sprint("continue=", 2*pageSize)] = failure(http.StatusGone)
+		if s, err := follow(t, c.ForNode("node-1"))(); err == nil {
+			t.Errorf("the last page failed, yet %d hosts are trusted", len(s.Requests))
+		}
+	})
+}
+
+func TestOnlyTheAPIServersOwn404MeansThatANodeIsDeleted(t *testing.T) {
+	withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+		for given, deleted := range map[answer]bool{failure(http.StatusNotFound): true, proxyPage: false, failure(http.StatusForbidden): false} {
+			a.answers["/nodes/node-1"] = given
+			if _, exists, err := c.Node(t.Context(), "node-1"); exists || (err == nil) != deleted {
+				t.Errorf("%v gives %t, %v; want deleted to be %t", given, exists, err, deleted)
+			}
+		}
+	})
+}
+
+func TestOnlyDiscoveryCanSayThatThereAreNoRoutes(t *testing.T) {
+	const (
+		group   = "/apis/gateway.networking.k8s.io"
+		version = "gateway.networking.k8s.io/v1"
+	)
+	withAPI(t, "public", func(t *testing.T, a *api, c *Cluster) {
+		a.documents = map[string]string{
+			group:                    `{"apiVersion":"v1","kind":"APIGroup","versions":[{"groupVersion":"` + version + `","version":"v1"}]}`,
+			group + "/v1":            `{"apiVersion":"v1","kind":"APIResourceList","resources":[{"name":"gateways"},{"name":"httproutes"}]}`,
+			group + "/v1/gateways":   `{"apiVersion":"` + version + `","kind":"GatewayList"}`,
+			group + "/v1/httproutes": `{"apiVersion":"` + version + `","kind":"HTTPRouteList"}`,
+		}
+		a.answers["/grpcroutes"], a.answers["/tlsroutes"] = failure(http.StatusNotFound), failure(http.StatusNotFound)
+		_, err := c.Read(t.Context())
+		must(t, err)
+
+		a.answers["/httproutes"] = failure(http.StatusNotFound)
+		if _, err := c.Read(t.Context()); err == nil {
+			t.Error("a 404 for a kind that is served was read as no routes")
+		}
+	})
+}
