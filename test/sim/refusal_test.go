@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -55,11 +56,21 @@ func TestRefusedNameIsRetriedApart(t *testing.T) {
 				r.wait(time.Hour)
 				r.atMost(5, "an hour of retries", r.cloud.Calls().Writes())
 
+				// Just after a retry the next is far off, so every write that follows is the change's.
+				r.cloud.ResetCalls()
+				r.within(afterRefusal, func() error {
+					if len(r.cloud.Calls().Writes()) == 0 {
+						return errors.New("the name is not retried")
+					}
+					return nil
+				})
+				r.wait(promptly)
 				r.cloud.ResetCalls()
 				names = append(names, "later")
 				r.want(names...)
 				r.within(promptly, r.carries(s, 0, without(names, bad)...))
-				r.exactly(1, "a healthy change", r.cloud.Calls().Writes().Where(func(c standin.Call) bool { return !strings.Contains(c.Body, bad) }))
+				r.wait(time.Minute)
+				r.exactly(1, "a healthy change", r.cloud.Calls().Writes())
 
 				r.cloud.Accept(bad)
 				r.within(afterRefusal, r.carries(s, 0, names...), r.gauge("n0", "landb_node_aliases_refused", 0), r.gauge("n0", "landb_node_in_sync", 1))
