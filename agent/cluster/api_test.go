@@ -41,7 +41,7 @@ type api struct {
 	// answers take the place of the normal answer to requests whose URI has the key in it.
 	answers map[string]answer
 	// watches are the open ones, by resource.
-	watches map[string][]io.Closer
+	watches map[string][]io.WriteCloser
 }
 
 type answer struct {
@@ -61,7 +61,7 @@ func failure(status int) answer {
 func withAPI(t *testing.T, gatewayClasses string, test func(*testing.T, *api, *Cluster)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		a := &api{answers: map[string]answer{}, watches: map[string][]io.Closer{}}
+		a := &api{answers: map[string]answer{}, watches: map[string][]io.WriteCloser{}}
 		selectors, err := desired.ParseNodeLabels("ingress")
 		must(t, err)
 		policy := desired.Policy{IngressNodes: selectors, GatewayClasses: desired.ParseClasses(gatewayClasses)}
@@ -84,6 +84,16 @@ func (a *api) endWatches(resource string) {
 			_ = watch.Close()
 		}
 	})
+}
+
+// modify tells the watches of a resource about an edited object, and waits for the effect.
+func (a *api) modify(resource, object string) {
+	var watches []io.WriteCloser
+	a.locked(func() { watches = a.watches[resource] })
+	for _, watch := range watches {
+		_, _ = fmt.Fprintf(watch, `{"type":"MODIFIED","object":%s}`, object) // fails only if the watch has ended
+	}
+	synctest.Wait()
 }
 
 func (a *api) RoundTrip(r *http.Request) (*http.Response, error) {

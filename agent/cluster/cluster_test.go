@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -86,6 +87,34 @@ func TestACacheThatCanNoLongerBeListedIsDistrustedUntilItCan(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOnlyAChangeToWhatIsKeptWakesTheLoop(t *testing.T) {
+	const (
+		node    = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"node-1","resourceVersion":"2","labels":{"ingress":""}},%s}`
+		ingress = `{"apiVersion":"networking.k8s.io/v1","kind":"Ingress","metadata":{"name":"shop.cern.ch","resourceVersion":"2"},%s}`
+	)
+	withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+		a.hosts = []string{"shop.cern.ch"}
+		var woken atomic.Bool
+		go c.ForNode("node-1").Watch(t.Context(), func() { woken.Store(true) })
+		synctest.Wait()
+		for _, tc := range []struct {
+			resource, object, fields string
+			wakes                    bool
+		}{
+			{"nodes", node, `"status":{"conditions":[{"type":"DiskPressure","status":"False"}]}`, false},
+			{"nodes", node, `"status":{"conditions":[{"type":"Ready","status":"True"}]}`, true},
+			{"nodes", node, `"status":{"conditions":[{"type":"Ready","status":"True","lastHeartbeatTime":"2030-01-01T00:00:00Z"}]}`, false},
+			{"ingresses", ingress, `"spec":{"rules":[{"host":"shop.cern.ch"}]},"status":{"loadBalancer":{"ingress":[{"hostname":"lb"}]}}`, false},
+			{"ingresses", ingress, `"spec":{"rules":[{"host":"blog.cern.ch"}]}`, true},
+		} {
+			woken.Store(false)
+			if a.modify(tc.resource, fmt.Sprintf(tc.object, tc.fields)); woken.Load() != tc.wakes {
+				t.Errorf("%s: woken is %t, want %t", tc.fields, !tc.wakes, tc.wakes)
+			}
+		}
+	})
 }
 
 func TestAListIsWholeOrAnError(t *testing.T) {
