@@ -16,9 +16,10 @@ import (
 	"landb-alias-agent/agent/backoff"
 )
 
-const (
-	leaseName = "landb-leader"
+// LeaseName is the Lease that agents are elected through.
+const LeaseName = "landb-leader"
 
+const (
 	// A candidate polls at most 2.2 retry periods apart. It may see the last renewal
 	// and the expiry each that late, so a dead leader is replaced within 38 s.
 	leaseDuration = 20 * time.Second
@@ -31,10 +32,10 @@ const (
 	standFor = 2 * leaseDuration
 )
 
-// NewLock returns the Lease that agents are elected through, to be held under a node's name.
+// NewLock returns the Lease, to be held under a node's name.
 func NewLock(leases coordinationclient.LeasesGetter, namespace, node string) resourcelock.Interface {
 	return &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: leaseName},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: namespace, Name: LeaseName},
 		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: node},
 	}
@@ -89,7 +90,7 @@ func (e Election) stand(ctx context.Context, stale string) {
 	wg.Go(func() {
 		defer withdraw()
 		leaderelection.RunOrDie(candidacy, leaderelection.LeaderElectionConfig{ // only these constants can make it panic
-			Lock: e.Lock, Name: leaseName, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+			Lock: e.Lock, Name: LeaseName, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 			Callbacks: leaderelection.LeaderCallbacks{
 				OnStartedLeading: func(term context.Context) { elected <- term },
 				OnStoppedLeading: func() {},

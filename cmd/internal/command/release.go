@@ -4,15 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
 	"landb-alias-agent/leader"
 )
-
-const agentPods = "app.kubernetes.io/name=landb-alias-agent"
 
 type releaseReport struct {
 	scope
@@ -28,18 +22,16 @@ func Release(ctx context.Context, o Options) (Code, error) {
 	if err != nil {
 		return Failed, err
 	}
-	noLeader := func(ctx context.Context) error {
-		node, alive, err := leader.Current(ctx, leader.NewLock(s.kube.Coordination, o.Namespace, ""))
-		if alive {
-			return fmt.Errorf("the agent on %s is alive and leads, so the keys would be put back: uninstall first", node)
-		}
-		return err
+	homes, err := s.homes(ctx, o.Namespace)
+	if err != nil {
+		return Failed, err
 	}
+	noLeader := func(ctx context.Context) error { return s.noLeader(ctx, homes) }
 	if err := noLeader(ctx); err != nil {
 		return Failed, err
 	}
 	r := releaseReport{scope: s.scope, DryRun: !o.Yes || o.DryRun, Servers: []change{}}
-	if r.Notes, err = s.leftovers(ctx, o.Namespace); err != nil {
+	if r.Notes, err = s.leftovers(ctx, homes); err != nil {
 		return Failed, err
 	}
 	code := Fine
@@ -53,30 +45,6 @@ func Release(ctx context.Context, o Options) (Code, error) {
 		r.Servers = append(r.Servers, c)
 	}
 	return code, o.print(r, r.draw)
-}
-
-// leftovers looks for agents between leaders, and for claims. The right to list either is optional.
-func (s session) leftovers(ctx context.Context, namespace string) ([]string, error) {
-	notes := []string{}
-	pods, err := s.kube.Core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: agentPods})
-	if apierrors.IsForbidden(err) {
-		notes = append(notes, "No agent leads, but listing pods is forbidden: make sure yourself that none is left in "+namespace+".")
-	} else if err != nil {
-		return nil, fmt.Errorf("looking for the agents' pods: %w", err)
-	}
-	for _, pod := range pods.Items {
-		if pod.DeletionTimestamp == nil {
-			return nil, fmt.Errorf("the agent's pod %s/%s still exists, so the keys would be put back: uninstall first", namespace, pod.Name)
-		}
-	}
-	if claims, _ := (suffix.Leases{Client: s.kube.Coordination.Leases(namespace)}).List(ctx); len(claims) > 0 {
-		args := []string{"-n", namespace, "delete", "lease"}
-		for _, claim := range claims {
-			args = append(args, fmt.Sprint("landb-suffix-", claim.Number))
-		}
-		notes = append(notes, "Suffix claims are left. Remove them with: "+s.kubectl(args...))
-	}
-	return notes, nil
 }
 
 func clearing(server nova.Server) change {

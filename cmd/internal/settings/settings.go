@@ -17,6 +17,9 @@ import (
 	"landb-alias-agent/agent/landb"
 )
 
+// DefaultNamespace is where the shipped manifests put the agents.
+const DefaultNamespace = "landb-system"
+
 // maxOffset is far above any number that LANDB is known to have taken.
 const maxOffset = 100_000
 
@@ -49,7 +52,7 @@ func New() *Settings {
 	f.SortFlags = false
 
 	define(f, &s.NodeName, "node-name", "", "the `name` of the agent's own Node; also $NODE_NAME", objectName)
-	define(f, &s.Namespace, "namespace", "landb-system", "the `namespace` of the Leases; also $POD_NAMESPACE", namespace)
+	define(f, &s.Namespace, "namespace", DefaultNamespace, "the `namespace` of the Leases; also $POD_NAMESPACE", namespace)
 	f.StringVar(&s.Kubeconfig, "kubeconfig", "", "a kubeconfig `file`; by default as kubectl finds one, else in-cluster")
 	define(f, new(string), "provider", "openstack", "the `cloud`; only openstack", oneOf("openstack"))
 	define(f, &s.CloudConfigSecret, "cloud-config-secret", "", "the `namespace/name` of a Secret with a cloud.conf key; by default OS_* variables are used", secretName)

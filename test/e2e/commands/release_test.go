@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -32,7 +33,7 @@ func TestReleaseWaitsForTheAgentsToGo(t *testing.T) {
 	bed.WaitFor(testbed.Numbered([]string{"shop"}, "node-1"))
 	bed.WaitForLeader()
 	bed.Cloud.ResetCalls()
-	for _, env := range [][]string{laptop, bed.PodEnv("node-1")} {
+	for _, env := range [][]string{laptop, bed.PodEnv("node-1"), bed.LaptopEnv("POD_NAMESPACE=toolbox")} {
 		expect(t, run(t, bed, env, 1, "release", "--yes").Stderr, "the agent on node-1 is alive", "uninstall first")
 	}
 
@@ -59,6 +60,23 @@ func TestReleaseWaitsForTheAgentsToGo(t *testing.T) {
 	if paste(t, bed, result.Stdout) != 1 || len(bed.Claims()) > 0 {
 		t.Errorf("the claims %v are left after %s", bed.Claims(), result)
 	}
+}
+
+func TestReleaseFindsALeaderInAnyNamespace(t *testing.T) {
+	t.Parallel()
+	bed := testbed.StartWith(t, testbed.Options{Uninstalled: true})
+	bed.Cloud.AddServer("node-1").SetMetadata(keys{testbed.AliasKey: "shop--load-0-", testbed.OwnerKey: bed.ClusterID})
+	leases := bed.Client.CoordinationV1().Leases(metav1.NamespacePublic)
+	_, err := leases.Create(t.Context(), &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: testbed.LeaderLease},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("node-1"), RenewTime: new(metav1.NowMicro()), LeaseDurationSeconds: new(int32(3600))},
+	}, metav1.CreateOptions{})
+	bed.Must(err)
+	defer func() { bed.Must(leases.Delete(t.Context(), testbed.LeaderLease, metav1.DeleteOptions{})) }()
+
+	runUntil(t, bed, leastRights(t, bed), 1, []string{"release"}, "the agent on node-1 is alive and leads in kube-public")
+	run(t, bed, bed.LaptopEnv(), 1, "release", "--yes")
+	expectNoWrite(t, bed)
 }
 
 // leastRights returns an operator's variables under the roles that docs/install.md lists for release.
@@ -108,7 +126,7 @@ func TestReleaseTouchesOnlyWhatIsOursAndCanBeRepeated(t *testing.T) {
 	failing, healthy := add("a-failing", bed.ClusterID), add("b-healthy", bed.ClusterID)
 	moving, deleted := add("c-moving", bed.ClusterID), add("d-deleted", bed.ClusterID)
 	untouched := []*standin.Server{moving, add("theirs", "another-cluster"), add("plain", "")}
-	runUntil(t, bed, env, 0, []string{"release"}, "4 to release", "listing pods is forbidden")
+	runUntil(t, bed, env, 0, []string{"release"}, "4 to release", "Listing pods is forbidden")
 
 	mend := bed.Cloud.Inject(func(c standin.Call) standin.Fault {
 		if c.ServerID != failing.ID || c.Key != testbed.AliasKey {

@@ -1,0 +1,71 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/cmd/internal/settings"
+	"landb-alias-agent/leader"
+)
+
+const agentPods = "app.kubernetes.io/name=landb-alias-agent"
+
+// homes returns the namespaces in which agents may be running, the given one
+// first. That one alone would not do: in any other pod, POD_NAMESPACE changes it.
+func (s session) homes(ctx context.Context, given string) ([]string, error) {
+	leases, err := s.kube.Coordination.Leases(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + leader.LeaseName})
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("looking for a leader: %w", err)
+	}
+	others := []string{settings.DefaultNamespace}
+	for _, lease := range leases.Items {
+		others = append(others, lease.Namespace)
+	}
+	others = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(others))), func(other string) bool { return other == given })
+	return append([]string{given}, others...), nil
+}
+
+// noLeader fails if an agent leads. Only in the first namespace is the right to look needed.
+func (s session) noLeader(ctx context.Context, homes []string) error {
+	for i, namespace := range homes {
+		node, alive, err := leader.Current(ctx, leader.NewLock(s.kube.Coordination, namespace, ""))
+		switch {
+		case alive:
+			return fmt.Errorf("the agent on %s is alive and leads in %s, so the keys would be put back: uninstall first", node, namespace)
+		case err != nil && (i == 0 || !apierrors.IsForbidden(err)):
+			return err
+		}
+	}
+	return nil
+}
+
+// leftovers looks for agents between leaders, and for claims. The right to list either is optional.
+func (s session) leftovers(ctx context.Context, homes []string) ([]string, error) {
+	notes := []string{}
+	for _, namespace := range homes {
+		pods, err := s.kube.Core.Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: agentPods})
+		if apierrors.IsForbidden(err) {
+			notes = append(notes, "Listing pods is forbidden: make sure yourself that no agent is left in "+namespace+".")
+		} else if err != nil {
+			return nil, fmt.Errorf("looking for the agents' pods: %w", err)
+		}
+		for _, pod := range pods.Items {
+			if pod.DeletionTimestamp == nil {
+				return nil, fmt.Errorf("the agent's pod %s/%s still exists, so the keys would be put back: uninstall first", namespace, pod.Name)
+			}
+		}
+		if claims, _ := (suffix.Leases{Client: s.kube.Coordination.Leases(namespace)}).List(ctx); len(claims) > 0 {
+			args := []string{"-n", namespace, "delete", "lease"}
+			for _, claim := range claims {
+				args = append(args, fmt.Sprint("landb-suffix-", claim.Number))
+			}
+			notes = append(notes, "Suffix claims are left. Remove them with: "+s.kubectl(args...))
+		}
+	}
+	return notes, nil
+}
