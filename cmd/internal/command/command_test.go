@@ -59,6 +59,8 @@ func (s survey) with(edit func(*survey)) survey { edit(&s); return s }
 
 func keepLast(s *survey) { s.policy.KeepLast = true }
 
+func otherClass(s *survey) { s.policy.IngressClasses = []desired.Class{"other"} }
+
 func template(s *survey) { s.policy.HostTemplate, _ = desired.ParseTemplate("edge-{nodeId}.cern.ch") }
 
 func claim(node string, report suffix.Report) func(*survey) {
@@ -99,6 +101,38 @@ func TestPlanStatuses(t *testing.T) {
 	}
 }
 
+func TestPlanNamesWhatNoNodeCarries(t *testing.T) {
+	ours := landb.Metadata{alias: "shop--load-0-", owner: "us"}
+	for name, c := range map[string]struct {
+		site survey
+		want reason
+	}{
+		"carried":         {site(edge("a", nil)), ""},
+		"over quota":      {site(edge("a", nil)).with(func(s *survey) { s.quota = 0 }), ""},
+		"on a kept node":  {site(edge("a", ours).down()).with(keepLast), ""},
+		"no ingress node": {site(worker("w", nil)), noIngressNode},
+		"none Ready":      {site(edge("a", ours).down()), noIngressNode},
+		"another pool":    {site(edge("a", nil)).with(func(s *survey) { s.Nodes[0].Pool = []desired.Class{"other"} }), noNodeInPool},
+	} {
+		var got reason
+		for _, r := range c.site.plan().Skipped {
+			got += r.Reason
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestPlanWarnsBeforeKeepingWhatAgentsMayHaveWritten(t *testing.T) {
+	for mark, want := range map[string]bool{"us": true, "them": false} {
+		report := site(edge("a", landb.Metadata{alias: "edge-0", owner: mark})).plan()
+		if len(report.Keep) != 1 || report.keepsMarked() != want {
+			t.Errorf("marked by %s: keeps %v, and warns: %t", mark, report.Keep, !want)
+		}
+	}
+}
+
 func TestKeep(t *testing.T) {
 	has := func(aliases string) landb.Metadata { return landb.Metadata{alias: aliases} }
 	for name, c := range map[string]struct {
@@ -117,6 +151,8 @@ func TestKeep(t *testing.T) {
 		"NotReady":              {site: site(worker("w", has("old")).down()), lost: "old: a node that is not Ready"},
 		"ours, NotReady":        {site: site(edge("a", landb.Metadata{alias: "shop--load-0-", set: "S", owner: "us"}).down())},
 		"ours, just unlabelled": {site: site(worker("w", landb.Metadata{alias: "shop--load-0-", owner: "us"}))},
+		"ours, not admitted":    {site: site(edge("a", landb.Metadata{alias: "shop--load-0-", owner: "us"})).with(otherClass)},
+		"not admitted":          {site: site(edge("a", has("shop--load-0-"))).with(otherClass), keep: "a=shop--load-0-"},
 		"sets":                  {site: site(worker("w", landb.Metadata{set: "B,A"}).sets("A", "C")), keep: "w=A,C,B"},
 		"too many sets":         {site: site(worker("w", landb.Metadata{set: "OLD"}).sets(strings.Repeat("S", 253))), lost: "OLD: with the sets"},
 		"a control character":   {site: site(worker("w", landb.Metadata{set: "A\tB,C"})), keep: "w=C", lost: "A\tB: it, or"},

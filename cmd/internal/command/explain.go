@@ -135,18 +135,24 @@ func (s survey) explain(host string) explanation {
 			"add the host to an Ingress, or to a Node's annotation "+desired.AliasesAnnotation+"; Gateways and routes are read only under --gateway-class")
 	case len(admitted) == 0:
 		r := e.Requests[0]
-		breaks(2, reason(r.Reason), fmt.Sprintf("%s asks for %s, but %s", r.object(), r.Value, r.Message), r.Remedy)
+		breaks(2, r.Reason, fmt.Sprintf("%s asks for %s, but %s", r.object(), r.Value, r.Message), r.Remedy)
 	case len(nodes) > 0:
 	case len(state.Askers(name)) == 0:
 		breaks(3, nodeNotReady, cell(admitted)+" is not Ready", "bring the node back, or give the name to another")
-	case slices.ContainsFunc(prospects, func(p prospect) bool { return p.Numbered() }):
-		breaks(3, noNodeInPool, "no Ready ingress node is in the pool of its class",
-			"add the class to "+desired.PoolAnnotation+" on a Ready ingress node, or give the object a class that one serves")
 	default:
-		breaks(3, noIngressNode, "there is no Ready ingress node",
-			"give a Ready node a label from --ingress-node-labels, and no "+desired.ExcludeAnnotation)
+		e.Steps = append(e.Steps[:3], noNode(prospects))
 	}
 	return e
+}
+
+// noNode says why no node carries an admitted name.
+func noNode(prospects []prospect) step {
+	if slices.ContainsFunc(prospects, func(p prospect) bool { return p.Numbered() }) {
+		return step{"nodes", noNodeInPool, "no Ready ingress node is in the pool of its class",
+			"add the class to " + desired.PoolAnnotation + " on a Ready ingress node, or give the object a class that one serves"}
+	}
+	return step{"nodes", noIngressNode, "there is no Ready ingress node",
+		"give a Ready node a label from --ingress-node-labels, and no " + desired.ExcludeAnnotation}
 }
 
 // requests returns who asks for a host. A wildcard counts only if nothing names the host.

@@ -31,7 +31,13 @@ type handSet struct {
 }
 
 // keep tries the annotations on a copy of the Nodes, and offers those that work.
-func (s survey) keep(state *desired.State, prospects []prospect) ([]keeper, []loss) {
+func (s survey) keep(prospects []prospect) ([]keeper, []loss) {
+	// Agents under other settings may have admitted what these do not. Pinned to a node, it would outlive its object.
+	requested := map[landb.Name]bool{}
+	for _, r := range s.Requests {
+		name, _ := desired.ParseHost(r.Host)
+		requested[name] = true
+	}
 	going := map[string]handSet{}
 	holders := map[landb.Name]map[landb.Suffix]string{}
 	for _, p := range prospects[:len(s.Nodes)] {
@@ -45,7 +51,7 @@ func (s survey) keep(state *desired.State, prospects []prospect) ([]keeper, []lo
 		if ours := p.server.Metadata.Owner() == s.ClusterID; !ours || p.Standing == desired.Ready {
 			diff := landb.Compare(p.server.Metadata, p.outcome)
 			_, gone := landb.Published(diff.Removed, staying)
-			gone = slices.DeleteFunc(gone, func(e landb.Entry) bool { return ours && len(state.Askers(e.Name)) > 0 })
+			gone = slices.DeleteFunc(gone, func(e landb.Entry) bool { return ours && requested[e.Name] })
 			going[p.Node.Name] = handSet{gone, diff.SetsRemoved}
 		}
 	}

@@ -108,8 +108,26 @@ func (s survey) plan() planReport {
 			r.Skipped = append(r.Skipped, newRequest(skip.Value, skip.Object, skip.Reason))
 		}
 	}
-	r.Keep, r.CannotKeep = s.keep(state, prospects)
+	r.Skipped = append(r.Skipped, s.homeless(state, prospects)...)
+	r.Keep, r.CannotKeep = s.keep(prospects)
 	return r
+}
+
+// homeless returns the admitted requests that no node is there to carry.
+func (s survey) homeless(state *desired.State, prospects []prospect) (requests []request) {
+	carried := map[landb.Name]bool{}
+	for _, p := range prospects {
+		for _, e := range slices.Concat(p.Entries(p.number), p.outcome.Entries()) {
+			carried[e.Name] = true
+		}
+	}
+	fault := noNode(prospects)
+	for _, r := range s.Requests {
+		if name, why := state.Judge(r); why == "" && !carried[name] {
+			requests = append(requests, request{r.Host, r.Object.Kind, r.Object.Namespace, r.Object.Name, fault.Reason, fault.Message, fault.Remedy})
+		}
+	}
+	return requests
 }
 
 func (p prospect) status() (status, string) {
@@ -163,6 +181,15 @@ func (r planReport) summary() (Code, string) {
 	return Fine, text
 }
 
+// keepsMarked reports whether something is offered for keeping on a server that an agent has written.
+func (r planReport) keepsMarked() bool {
+	offered := map[string]bool{}
+	for _, k := range r.Keep {
+		offered[k.Node] = true
+	}
+	return slices.ContainsFunc(r.Servers, func(row planRow) bool { return offered[row.Node] && row.Owner == r.ClusterID })
+}
+
 func (r planReport) draw(p *page) {
 	p.heading(r.scope)
 	table(p, r.Servers, "NODE\tSERVER\tSTATUS\tSETS\tALIASES", func(row planRow) []string {
@@ -180,6 +207,9 @@ func (r planReport) draw(p *page) {
 	})
 	table(p, r.CannotKeep, "CANNOT BE KEPT\tNODE\tWHY", func(l loss) []string { return []string{l.Value, l.Node, l.Message} })
 	table(p, r.Keep, "To keep what was set by hand, run:", func(k keeper) []string { return []string{"  " + k.Command} })
+	if r.keepsMarked() {
+		p.section("First check that the settings in the first line are the agents': under others, they may have written some of this themselves.")
+	}
 	_, summary := r.summary()
 	p.section(summary)
 }

@@ -113,17 +113,17 @@ func named(entries []landb.Entry, name landb.Name) []landb.Entry {
 
 // request is an object asking for a value. It stands unless there is a reason.
 type request struct {
-	Value     string         `json:"value"`
-	Kind      string         `json:"kind"`
-	Namespace string         `json:"namespace"`
-	Name      string         `json:"name"`
-	Reason    desired.Reason `json:"reason"`
-	Message   string         `json:"message"`
-	Remedy    string         `json:"remedy"`
+	Value     string `json:"value"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Reason    reason `json:"reason"`
+	Message   string `json:"message"`
+	Remedy    string `json:"remedy"`
 }
 
-func newRequest(value string, o desired.Object, reason desired.Reason) request {
-	return request{value, o.Kind, o.Namespace, o.Name, reason, reason.Cause(), reason.Remedy()}
+func newRequest(value string, o desired.Object, why desired.Reason) request {
+	return request{value, o.Kind, o.Namespace, o.Name, reason(why), why.Cause(), why.Remedy()}
 }
 
 func (r request) object() string {
