@@ -37,13 +37,16 @@ func (l Locator) ID() (ServerID, bool) {
 
 // Matches reports whether s is the Node's server: by id if the Node has a
 // providerID, else by whole name, ignoring case and a final .cern.ch.
-func (l Locator) Matches(s Server) bool {
+func (l Locator) Matches(s Server) bool { return l.matcher()(s) }
+
+// matcher parses the Locator once, for a search through a whole project.
+func (l Locator) matcher() func(Server) bool {
 	if l.ProviderID != "" {
 		id, ok := l.ID()
-		return ok && id == s.ID
+		return func(s Server) bool { return ok && id == s.ID }
 	}
 	name := shortName(l.NodeName)
-	return name != "" && name == shortName(s.Name)
+	return func(s Server) bool { return name != "" && name == shortName(s.Name) }
 }
 
 // Among returns the single server that matches. Its error is of kind NoServer,
@@ -53,8 +56,9 @@ func (l Locator) Among(servers []Server) (Server, error) {
 		return Server{}, err
 	}
 	var found []Server
+	matches := l.matcher()
 	for _, s := range servers {
-		if l.Matches(s) {
+		if matches(s) {
 			found = append(found, s)
 		}
 	}
