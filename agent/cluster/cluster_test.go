@@ -89,6 +89,34 @@ func TestACacheThatCanNoLongerBeListedIsDistrustedUntilItCan(t *testing.T) {
 	}
 }
 
+func TestARecoveredCacheIsNotTrustedBeforeItHoldsTheNewList(t *testing.T) {
+	withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+		a.hosts = []string{"old.cern.ch"}
+		view := c.ForNode("node-1")
+		var recovering atomic.Bool
+		go view.Watch(t.Context(), func() {
+			if s, err := view.Snapshot(); err == nil && recovering.Load() && slices.Contains(hostsOf(s), "old.cern.ch") {
+				t.Error("the list from before the outage is trusted")
+			}
+		})
+		time.Sleep(relisted)
+		a.locked(func() {
+			a.answers["/ingresses"], a.hosts = failure(http.StatusForbidden), nil
+			for i := range 2000 { // enough to keep the informer busy
+				a.hosts = append(a.hosts, fmt.Sprintf("app%d.cern.ch", i))
+			}
+		})
+		a.endWatches("ingresses")
+		time.Sleep(relisted)
+		recovering.Store(true)
+		a.locked(func() { clear(a.answers) })
+		time.Sleep(relisted)
+		if s, err := view.Snapshot(); err != nil || len(s.Requests) != len(a.hosts) {
+			t.Errorf("got %d hosts, %v; want all %d", len(s.Requests), err, len(a.hosts))
+		}
+	})
+}
+
 func TestOnlyAChangeToWhatIsKeptWakesTheLoop(t *testing.T) {
 	const (
 		node    = `{"apiVersion":"v1","kind":"Node","metadata":{"name":"node-1","resourceVersion":"2","labels":{"ingress":""}},%s}`

@@ -49,6 +49,8 @@ type run struct {
 	store    cache.Store
 	informer cache.Controller
 	stop     context.CancelFunc
+	// listed is set by the first list that succeeds.
+	listed atomic.Bool
 	// trouble is why the last list failed.
 	trouble atomic.Pointer[error]
 }
@@ -146,7 +148,7 @@ func (f *feed) join(ctx context.Context, v *View) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.run == nil {
-		f.views, f.run = map[*View]bool{}, f.start(ctx)
+		f.views, f.run = map[*View]bool{}, f.start(ctx, nil)
 	}
 	f.views[v] = true
 }
@@ -169,8 +171,20 @@ func (f *feed) notify() {
 	}
 }
 
-func (f *feed) start(ctx context.Context) *run {
+// restart replaces a run whose store has fallen behind. An informer that lists
+// again does not tell when its store has caught up, but a new one does.
+func (f *feed) restart(ctx context.Context, old *run, trouble error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.run == old {
+		old.stop()
+		f.run = f.start(ctx, &trouble)
+	}
+}
+
+func (f *feed) start(ctx context.Context, trouble *error) *run {
 	r := &run{}
+	r.trouble.Store(trouble)
 	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx)) // it may outlive the view that starts it
 	logger := klog.FromContext(ctx)
 	r.store, r.informer = cache.NewInformerWithOptions(cache.InformerOptions{
@@ -210,12 +224,16 @@ func (lw listWatch) ListWithContext(ctx context.Context, _ metav1.ListOptions) (
 	for {
 		list, err := lw.feed.fetch(ctx)
 		if err == nil {
+			lw.run.listed.Store(true)
 			if lw.run.trouble.Swap(nil) != nil {
 				lw.feed.notify()
 			}
 			return list, nil
 		}
 		lw.run.trouble.Store(&err)
+		if lw.run.listed.Load() {
+			lw.feed.restart(ctx, lw.run, err)
+		}
 		lw.feed.notify()
 		if !errors.Is(err, errNotServed) || !backoff.Sleep(ctx, crdPoll) {
 			return nil, err
