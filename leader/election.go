@@ -44,7 +44,7 @@ func NewLock(leases coordinationclient.LeasesGetter, namespace, node string) res
 // Current returns the node that last held the Lease, if any, and whether it is still renewing it.
 func Current(ctx context.Context, lock resourcelock.Interface) (node string, alive bool, err error) {
 	record, _, err := lock.Get(ctx)
-	if apierrors.IsNotFound(err) {
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // not a proxy's page
 		return "", false, nil
 	} else if err != nil {
 		return "", false, fmt.Errorf("reading Lease %s: %w", lock.Describe(), err)

@@ -54,7 +54,7 @@ func (l Leases) Create(ctx context.Context, c Claim) (Claim, error) {
 // makes a new version, so a leader that noted the old one cannot delete the claim.
 func (l Leases) Update(ctx context.Context, c Claim) (Claim, error) {
 	lease, err := l.Client.Update(ctx, c.lease(), metav1.UpdateOptions{})
-	return c.stored(lease, classify("confirming", c, err, apierrors.IsConflict(err) || apierrors.IsNotFound(err)))
+	return c.stored(lease, classify("confirming", c, err, apierrors.IsConflict(err) || isGone(err)))
 }
 
 // Delete gives a number back. A claim that is already gone is no error.
@@ -62,10 +62,15 @@ func (l Leases) Delete(ctx context.Context, c Claim) error {
 	err := l.Client.Delete(ctx, leaseName(c.Number), metav1.DeleteOptions{
 		Preconditions: &metav1.Preconditions{UID: &c.UID, ResourceVersion: &c.Version},
 	})
-	if apierrors.IsNotFound(err) {
+	if isGone(err) {
 		return nil
 	}
 	return classify("releasing", c, err, apierrors.IsConflict(err))
+}
+
+// isGone takes the API server's own 404, and not a proxy's page.
+func isGone(err error) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err)
 }
 
 func classify(doing string, c Claim, err error, conflict bool) error {

@@ -103,5 +103,6 @@ func (e *apiError) Unwrap() error { return e.error }
 
 // Passing reports whether err is a failure of the API server that may go away by itself.
 func Passing(err error) bool {
-	return errors.As(err, new(*apiError)) && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err)
+	refused := (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)) && !apierrors.IsUnexpectedServerError(err) // not a proxy's page
+	return errors.As(err, new(*apiError)) && !refused
 }
