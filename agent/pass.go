@@ -7,6 +7,8 @@ import (
 	"maps"
 	"time"
 
+	"k8s.io/klog/v2"
+
 	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
@@ -219,7 +221,7 @@ func (p *pass) writeAliases(ctx context.Context) error {
 		return err
 	}
 	if name := p.server.aliases.Done(time.Now(), step, err); name != "" {
-		p.report.refused(ctx, p, name, err)
+		klog.FromContext(ctx).Error(err, "Setting aside a name that LANDB refused", "server", p.server.id, "alias", name)
 	}
 	switch {
 	case err == nil:

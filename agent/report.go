@@ -28,6 +28,7 @@ type reporter struct {
 
 	waitingFor string
 	skipped    []desired.Skip
+	told       map[refusal]bool
 	overQuota  int
 	failed     bool
 	preview    string
@@ -62,17 +63,29 @@ func (r *reporter) wrote(want desired.Want, diff landb.Diff) {
 	r.events.Eventf(want.Node.Object().Reference(), corev1.EventTypeNormal, reason, "Server metadata: %s", diff)
 }
 
-func (r *reporter) refused(ctx context.Context, p *pass, name landb.Name, err error) {
-	klog.FromContext(ctx).Error(err, "Setting aside a name that LANDB refused", "server", p.server.id, "alias", name)
-	askers := p.state.Askers(name)
-	if len(askers) == 0 {
-		askers = []desired.Object{p.want.Node.Object()}
+// refusal is a name that is set aside, and an object that asks for it.
+type refusal struct {
+	name   landb.Name
+	object desired.Object
+}
+
+// refused tells each object once, also one that asks after the name was set aside.
+func (r *reporter) refused(p *pass) {
+	told := map[refusal]bool{}
+	for _, name := range p.server.aliases.Refused() {
+		askers := p.state.Askers(name)
+		if len(askers) == 0 {
+			askers = []desired.Object{p.want.Node.Object()}
+		}
+		for _, object := range askers {
+			if told[refusal{name, object}] = true; !r.told[refusal{name, object}] {
+				r.events.Eventf(object.Reference(), corev1.EventTypeWarning, "AliasRefused",
+					"LANDB refused %s on node %s. It is retried; if that does not help, check that no other device has the name, or choose another",
+					name.Host(), p.config.NodeName)
+			}
+		}
 	}
-	for _, object := range askers {
-		r.events.Eventf(object.Reference(), corev1.EventTypeWarning, "AliasRefused",
-			"LANDB refused %s on node %s. It is retried; if that does not help, check that no other device has the name, or choose another",
-			name.Host(), p.config.NodeName)
-	}
+	r.told = told
 }
 
 // published reports the state of the server after a pass.
@@ -94,6 +107,7 @@ func (r *reporter) published(ctx context.Context, p *pass, step publish.Step) {
 		}
 	}
 	r.skipped = skipped
+	r.refused(p)
 	if over := len(step.OverQuota); over != r.overQuota && over > 0 {
 		logger.Info("Leaving out names that exceed the metadata quota", "server", s.id, "quota", s.quota, "count", over, "names", landb.Abridge(step.OverQuota))
 		if r.overQuota == 0 {

@@ -114,6 +114,8 @@ func TestRefusedAndSkippedHostsAreShownOnce(t *testing.T) {
 	}
 	describe("ingress", "shop", "Warning HostSkipped", `"*.shop.cern.ch"`, "list each host by name",
 		"Warning AliasRefused", "LANDB refused taken.cern.ch", "check that no other device has the name")
+	bed.SetIngress("second", "taken.cern.ch")
+	describe("ingress", "second", "Warning AliasRefused")
 	// An agent sends its Events in order, so none is still on its way after this one.
 	bed.Annotate("node-1", "landb.cern.ch/set=WEB")
 	describe("node", "node-1", "Normal AliasesUpdated", `added ["shop--load-0-"]`, "Normal SetUpdated", `joined ["WEB"]`)
