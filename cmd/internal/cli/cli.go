@@ -85,6 +85,9 @@ func run(ctx context.Context, args []string) (command.Code, error) {
 	case len(args) > 0:
 		return 0, fmt.Errorf("%s takes no argument, but got %q", name, args[0])
 	}
+	if v.standsAlone {
+		return v.run(ctx, o)
+	}
 	if err := o.ReadEnvironment(os.Environ()); err != nil {
 		return 0, err
 	}

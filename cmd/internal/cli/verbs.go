@@ -12,7 +12,9 @@ type verb struct {
 	run       func(context.Context, command.Options) (command.Code, error)
 	flags     []string
 	takesHost bool
-	help      string
+	// standsAlone is set if no setting matters, so that a wrong variable cannot stop the command.
+	standsAlone bool
+	help        string
 }
 
 var agent = verb{
@@ -63,7 +65,7 @@ Examples:
   landb-alias-agent release          # only shows what would go
   landb-alias-agent release --yes
 `},
-	"version": {run: command.Version, flags: []string{"output"}, help: `Usage: landb-alias-agent version [flags]
+	"version": {run: command.Version, flags: []string{"output"}, standsAlone: true, help: `Usage: landb-alias-agent version [flags]
 
 Examples:
   landb-alias-agent version -o json

@@ -202,6 +202,15 @@ func TestExplain(t *testing.T) {
 	}
 }
 
+func TestExplainAdmitsWhereItCannotSeeARefusal(t *testing.T) {
+	for host, want := range map[string]bool{"shop.cern.ch": false, "nats.cern.ch": true} {
+		last := site(edge("a", nil), worker("w", nil).aliases("nats")).explain(host).last()
+		if last.Reason != pending || strings.Contains(last.Message, "AliasRefused") != want {
+			t.Errorf("%s: got %+v, want Pending, and a word on refusals to be %t", host, last, want)
+		}
+	}
+}
+
 // The names are a promise to scripts. The end-to-end tests pin the rest of plan's.
 func TestJSONNames(t *testing.T) {
 	s := site(edge("a", landb.Metadata{alias: "old,a"}))
@@ -227,6 +236,8 @@ func TestReadHost(t *testing.T) {
 		"myapp": "myapp.cern.ch", " 'MyApp.CERN.ch.'\r\n": "myapp.cern.ch", "myapp.": "myapp.cern.ch",
 		"https://me@myapp.cern.ch:443/a?b=c#d": "myapp.cern.ch", "myapp.cern.ch/100%?next=https://x.org": "myapp.cern.ch",
 		"<http://myapp>": "myapp.cern.ch", "*.cern.ch": "*.cern.ch", "a.example.org": "a.example.org",
+		"shop--load-0-": "shop.cern.ch", "a.b--LOAD-12-,": "a.b.cern.ch", "shop--load-0-.cern.ch": "shop--load-0-.cern.ch",
+		"(shop.cern.ch),": "shop.cern.ch", "`shop`": "shop.cern.ch", "“shop.cern.ch”": "shop.cern.ch",
 		"": "", ".": "", "https://": "", "my app": "",
 	} {
 		if got := readHost(text); got != want {

@@ -3,6 +3,7 @@ package command
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"regexp"
@@ -29,6 +30,9 @@ const (
 	stale          reason = "Stale"
 	dnsDiffers     reason = "DNSDiffers"
 )
+
+// errNoReport is for a node with no claim, which is where refusals are read.
+var errNoReport = errors.New("LANDB may have refused it, which off the ingress nodes only an AliasRefused Event on the Node shows")
 
 // step is one link between Kubernetes and DNS. It is broken if it has a reason.
 type step struct {
@@ -64,7 +68,7 @@ func Explain(ctx context.Context, o Options) (Code, error) {
 	if host == "" {
 		return Failed, fmt.Errorf("%q is not a name, a host or a URL", o.Host)
 	}
-	if _, _, err := net.SplitHostPort(o.DNSServer); o.DNSServer != "" && err != nil {
+	if _, port, _ := net.SplitHostPort(o.DNSServer); o.DNSServer != "" && port == "" {
 		return Failed, fmt.Errorf("--dns-server must be HOST:PORT, not %q", o.DNSServer)
 	}
 	s, err := gather(ctx, o)
@@ -91,8 +95,11 @@ var pastedHost = regexp.MustCompile(`^(?:\w+://)?(?:[^/@]*@)?([^\s/:?#]+)(?::\d+
 // readHost takes a name as people paste it, and returns "" if there is none in it.
 func readHost(text string) string {
 	var host string
-	if m := pastedHost.FindStringSubmatch(strings.Trim(strings.ToLower(text), " \t\r\n\"'<>")); m != nil {
+	if m := pastedHost.FindStringSubmatch(strings.Trim(strings.ToLower(text), " \t\r\n\"'`‘’“”<>(),;")); m != nil {
 		host = strings.TrimSuffix(m[1], ".")
+	}
+	if entry := landb.ParseEntry(host); entry.Suffix != landb.NoSuffix { // as plan prints it
+		return entry.Name.Host()
 	}
 	if host != "" && !strings.Contains(host, ".") {
 		host += landb.Domain
@@ -212,6 +219,8 @@ func (s survey) carriers(prospects []prospect, name landb.Name) []carrier {
 			c.Reason = refused
 		case len(named(p.over, name)) > 0:
 			c.Reason = overQuota
+		case !p.Node.Ingress:
+			c.Reason, c.err = pending, errNoReport
 		default:
 			c.Reason = pending
 		}

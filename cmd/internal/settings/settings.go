@@ -124,7 +124,7 @@ func clusterID(text string) (landb.ClusterID, error) {
 }
 
 func address(text string) (string, error) {
-	if _, _, err := net.SplitHostPort(text); err != nil {
+	if _, port, _ := net.SplitHostPort(text); port == "" {
 		return "", errors.New("it must be [HOST]:PORT, such as :8080")
 	}
 	return text, nil

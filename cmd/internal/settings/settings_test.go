@@ -60,6 +60,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{"cloud-config-secret", "a/b/c", "namespace/name"},
 		{"cluster-id", strings.Repeat("x", 256), "255"},
 		{"metrics-bind-address", "8080", ":PORT"},
+		{"metrics-bind-address", "localhost:", ":PORT"},
 		{"resync-period", "300", "90s"},
 		{"sweep-period", "0", "at least"},
 		{"not-ready-grace", "-1m", "at least"},

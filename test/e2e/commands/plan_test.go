@@ -3,6 +3,7 @@ package commands
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -196,7 +197,8 @@ func TestCommandLine(t *testing.T) {
 		"explain https://":     "is not a name, a host or a URL",
 		"plan --suffix-offset": "needs an argument",
 
-		"explain shop --dns-server=127.0.0.1": "--dns-server must be HOST:PORT",
+		"explain shop --dns-server=127.0.0.1":  "--dns-server must be HOST:PORT",
+		"explain shop --dns-server=127.0.0.1:": "--dns-server must be HOST:PORT",
 	} {
 		expect(t, run(t, bed, bed.LaptopEnv(), 1, strings.Fields(line)...).Stderr, message)
 	}
@@ -205,6 +207,7 @@ func TestCommandLine(t *testing.T) {
 	} {
 		expect(t, run(t, bed, nil, 0, strings.Fields(line)...).Stdout, "Usage:", "Examples:", phrase)
 	}
+	expect(t, run(t, bed, []string{"KUBECONFIG=" + os.DevNull}, 1, "plan").Stderr, "no cluster is configured", "KUBECONFIG")
 	build := decode[map[string]string](t, run(t, bed, nil, 0, "version", "-ojson"))
-	expect(t, run(t, bed, nil, 0, "version").Stdout, "landb-alias-agent "+build["version"]+" (commit "+build["commit"]+", go1.")
+	expect(t, run(t, bed, []string{"LANDB_RESYNC_PERIOD=wrong"}, 0, "version").Stdout, "landb-alias-agent "+build["version"]+" (commit "+build["commit"]+", go1.")
 }
