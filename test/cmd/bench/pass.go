@@ -4,25 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"runtime"
-	"slices"
-	"sync"
 	"time"
-
-	"github.com/go-logr/logr"
-	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/client-go/tools/record"
-	"k8s.io/klog/v2"
-
-	"landb-alias-agent/agent"
-	"landb-alias-agent/agent/cluster"
-	"landb-alias-agent/agent/desired"
-	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
-	"landb-alias-agent/test/internal/testbed"
 )
 
 // work is what the agent does about one deleted Ingress. A deletion makes a write
@@ -34,196 +17,108 @@ type work struct {
 	leftOut int
 }
 
+// pass grows one cluster, whose only ingress node also leads. Nova answers at
+// once, or its latency would hide the growth.
 func (b *bench) pass(ctx context.Context) (rows []row, err error) {
+	r, err := b.start(ctx, shape{ingress: 1})
+	if err != nil {
+		return nil, err
+	}
+	defer r.close(&err)
+	r.Cloud.SetLatency(0)
+	r.Cloud.SetQuota(-1)
 	var (
 		smaller  int
 		previous work
 	)
-	for _, ingresses := range []int{500, 5000, 50_000} {
-		w, err := b.passWith(ctx, ingresses)
+	for stage, ingresses := range []int{500, 5000, 50_000} {
+		deleted := stage * b.few()
+		if err := r.growBy(ctx, ingresses+deleted-len(r.names)); err != nil {
+			return rows, err
+		}
+		w, err := r.timePasses(ctx, ingresses, r.names[deleted:][:b.few()])
 		if err != nil {
 			return rows, err
 		}
-		r := row{measure: fmt.Sprintf("One pass at %d Ingresses", ingresses), figure: fmt.Sprintf("%s, %s allocated", ms(w.time), mib(w.allocated))}
+		peak, err := procBytes(fmt.Sprint(r.Agent(r.ingress[0]).PID(), "/status"), "VmHWM")
+		if err != nil {
+			return rows, err
+		}
+		line := row{measure: fmt.Sprintf("One pass at %d Ingresses", ingresses), figure: fmt.Sprintf("%s, %s allocated", ms(w.time), mib(w.allocated))}
 		if w.leftOut > 0 {
-			r.measure += fmt.Sprintf(", of whose names %.0f%% fit no server", 100*ratio(w.leftOut, ingresses))
+			line.measure += fmt.Sprintf(", of whose names %.0f%% fit no server", 100*ratio(w.leftOut, ingresses))
 		}
 		if smaller > 0 {
 			limit := nLogN(ingresses) / nLogN(smaller)
 			slower, larger := ratio(w.time, previous.time), ratio(w.allocated, previous.allocated)
-			r.figure += fmt.Sprintf("; %.1f × and %.1f × those at %d", slower, larger, smaller)
-			r.target, r.verdict = fmt.Sprintf("n log n, which is %.1f ×", limit), judge(max(slower, larger) <= limit)
+			line.figure += fmt.Sprintf("; %.1f × and %.1f × those at %d", slower, larger, smaller)
+			line.target, line.verdict = fmt.Sprintf("n log n, which is %.1f ×", limit), judge(max(slower, larger) <= limit)
 		}
-		rows, smaller, previous = append(rows, r), ingresses, w
+		line.figure += "; peak " + mib(peak) + " resident"
+		rows, smaller, previous = append(rows, line), ingresses, w
 	}
 	return rows, nil
 }
 
 func nLogN(n int) float64 { return float64(n) * math.Log(float64(n)) }
 
-// passWith runs the real agent in this process, with no latency around it, and
-// takes the time of a pass from the agent's own histogram.
-func (b *bench) passWith(ctx context.Context, ingresses int) (work, error) {
-	w, registry := newWorld(ingresses), prometheus.NewRegistry()
-	var running sync.WaitGroup
-	defer running.Wait()
-	ctx, stop := context.WithTimeout(klog.NewContext(ctx, logr.Discard()), 2*time.Minute)
-	defer stop()
-	running.Go(func() {
-		agent.New(agent.Config{
-			NodeName: w.node.Name, ClusterID: "bench", Resync: time.Hour,
-			View: w, Nodes: w, Claims: worldClaims{w}, Cloud: worldCloud{w}, Events: &record.FakeRecorder{}, Registerer: registry,
-		}).Run(ctx)
-	})
+// growBy adds Ingresses while no agent runs, which is much the faster way.
+func (r *rig) growBy(ctx context.Context, count int) error {
+	r.StopAgents()
+	names := r.newNames(count)
+	err := inParallel(count, func(i int) error { return r.SetIngress(ctx, names[i], names[i]+".cern.ch") })
+	if err = errors.Join(err, r.StartAgents(ctx, r.ingress...)); err != nil {
+		return err
+	}
+	_, err = r.WaitForLeader(ctx)
+	return err
+}
 
+// timePasses deletes published Ingresses one at a time, and returns the median work.
+func (r *rig) timePasses(ctx context.Context, ingresses int, doomed []string) (work, error) {
+	before, err := r.workSoFar(ctx, ingresses)
+	if err != nil {
+		return work{}, err
+	}
 	var (
 		times       []time.Duration
 		allocations []uint64
 	)
-	before, err := waitForNames(ctx, registry, ingresses)
-	for i := 1; i <= b.few() && err == nil; i++ {
-		var after work
-		runtime.GC()
-		w.deleteIngress()
-		after, err = waitForNames(ctx, registry, ingresses-i)
+	for i, name := range doomed {
+		if err := r.DeleteIngress(ctx, name); err != nil {
+			return work{}, err
+		}
+		after, err := r.workSoFar(ctx, ingresses-i-1)
+		if err != nil {
+			return work{}, err
+		}
 		times, allocations = append(times, after.time-before.time), append(allocations, after.allocated-before.allocated)
 		before = after
-	}
-	if err != nil {
-		return work{}, err
 	}
 	return work{median(times), median(allocations), before.leftOut}, nil
 }
 
-// waitForNames returns the totals so far, once the agent has dealt with so many names and has rested.
-func waitForNames(ctx context.Context, registry *prometheus.Registry, names int) (work, error) {
+// workSoFar returns the agent's own totals, once it has dealt with so many names
+// and has rested. It scrapes seldom, since each scrape allocates too.
+func (r *rig) workSoFar(ctx context.Context, names int) (work, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	defer cancel()
 	for done := false; ; {
 		if err := sleep(ctx, rest); err != nil {
 			return work{}, fmt.Errorf("waiting for %d names: %w", names, err)
 		}
-		families, err := registry.Gather()
+		m, err := r.Agent(r.ingress[0]).Metrics(ctx)
 		if err != nil {
 			return work{}, err
 		}
-		var memory runtime.MemStats
-		runtime.ReadMemStats(&memory)
-		total, published := work{allocated: memory.TotalAlloc}, 0
-		for _, family := range families {
-			switch metric := family.GetMetric()[0]; family.GetName() {
-			case "landb_node_aliases":
-				published = int(metric.GetGauge().GetValue())
-			case "landb_node_aliases_over_quota":
-				total.leftOut = int(metric.GetGauge().GetValue())
-			case "landb_reconciliation_duration_seconds":
-				total.time = time.Duration(metric.GetHistogram().GetSampleSum() * float64(time.Second))
-			}
+		total := work{
+			time:      time.Duration(m["landb_reconciliation_duration_seconds_sum"] * float64(time.Second)),
+			allocated: uint64(m["go_memstats_alloc_bytes_total"]),
+			leftOut:   int(m["landb_node_aliases_over_quota"]),
 		}
 		if done {
 			return total, nil
 		}
-		done = published+total.leftOut == names
+		done = int(m["landb_node_aliases"])+total.leftOut == names
 	}
 }
-
-// world is a cluster of one ingress node that holds the number 0, and its server, in memory.
-type world struct {
-	node    desired.Node
-	claim   suffix.Claim
-	changed chan struct{}
-
-	mu       sync.Mutex
-	requests []desired.Request
-	metadata landb.Metadata
-}
-
-func newWorld(ingresses int) *world {
-	w := &world{
-		node:    desired.Node{Name: "ingress", Ready: true, Ingress: true},
-		claim:   suffix.Claim{Holder: suffix.Holder{Node: "ingress", Server: "server"}},
-		changed: make(chan struct{}, 1), metadata: landb.Metadata{},
-	}
-	for i := range ingresses {
-		name := fmt.Sprintf("app-%05d", i)
-		w.requests = append(w.requests, desired.ReadIngress(testbed.NewIngress(name, name+".cern.ch"))...)
-	}
-	w.changed <- struct{}{}
-	return w
-}
-
-// deleteIngress deletes the first by name, whose name is always published.
-func (w *world) deleteIngress() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.requests = w.requests[1:]
-	select {
-	case w.changed <- struct{}{}:
-	default:
-	}
-}
-
-func (w *world) Watch(ctx context.Context, changed func()) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-w.changed:
-			changed()
-		}
-	}
-}
-
-func (w *world) Snapshot() (cluster.Snapshot, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return cluster.Snapshot{
-		Inputs: desired.Inputs{Nodes: []desired.Node{w.node}, Requests: slices.Clone(w.requests)}, Claims: []suffix.Claim{w.claim},
-	}, nil
-}
-
-func (w *world) Node(context.Context, string) (desired.Node, bool, error) { return w.node, true, nil }
-
-type worldClaims struct{ *world }
-
-func (w worldClaims) List(context.Context) ([]suffix.Claim, error) {
-	return []suffix.Claim{w.claim}, nil
-}
-
-func (worldClaims) Update(_ context.Context, c suffix.Claim) (suffix.Claim, error) { return c, nil }
-
-func (worldClaims) Create(_ context.Context, c suffix.Claim) (suffix.Claim, error) {
-	return c, errors.ErrUnsupported
-}
-
-func (worldClaims) Delete(context.Context, suffix.Claim) error { return errors.ErrUnsupported }
-
-type worldCloud struct{ *world }
-
-func (w worldCloud) Find(context.Context, nova.Locator) (nova.ServerID, error) {
-	return w.claim.Holder.Server, nil
-}
-
-func (w worldCloud) Metadata(ctx context.Context, id nova.ServerID) (landb.Metadata, error) {
-	return w.Update(ctx, id, nil)
-}
-
-func (w worldCloud) Update(_ context.Context, _ nova.ServerID, keys landb.Metadata) (landb.Metadata, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	maps.Copy(w.metadata, keys)
-	return maps.Clone(w.metadata), nil
-}
-
-func (w worldCloud) Delete(_ context.Context, _ nova.ServerID, key string) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	delete(w.metadata, key)
-	return nil
-}
-
-func (worldCloud) List(context.Context, func(int)) ([]nova.Server, error) {
-	return nil, errors.ErrUnsupported
-}
-
-func (worldCloud) Quota(context.Context) (int, error) { return math.MaxInt32, nil }
-
-func (worldCloud) Reload(context.Context) {}
