@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"landb-alias-agent/test/internal/controlplane"
 )
@@ -146,6 +147,32 @@ func TestNamespaceEnforcesTheRestrictedLevel(t *testing.T) {
 	pod.Containers[0].SecurityContext.Capabilities = nil // allowed at every lower level
 	if err := admit(t, pod); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "restricted") {
 		t.Errorf("a pod that keeps its capabilities: %v, want it refused as not restricted", err)
+	}
+}
+
+// These are what the Pod Security level leaves open.
+func TestTheDaemonSetIsFitForEveryNode(t *testing.T) {
+	install(t)
+	daemonSet, err := cluster.Client.AppsV1().DaemonSets(namespace).Get(t.Context(), name, metav1.GetOptions{})
+	check(t, err)
+	pod, scrape := daemonSet.Spec.Template.Spec, daemonSet.Spec.Template.Annotations
+	agent := pod.Containers[0]
+	requests, limit := agent.Resources.Requests, agent.Resources.Limits.Memory().Value()
+	for what, holds := range map[string]bool{
+		"has a read-only root":      ptr.Deref(agent.SecurityContext.ReadOnlyRootFilesystem, false),
+		"is ready by /readyz":       agent.ReadinessProbe.HTTPGet.Path == "/readyz",
+		"is alive by /healthz":      agent.LivenessProbe.HTTPGet.Path == "/healthz",
+		"requests CPU and memory":   !requests.Cpu().IsZero() && !requests.Memory().IsZero(),
+		"may use at most 256 MiB":   limit > 0 && limit <= 256<<20,
+		"has a priority class":      pod.PriorityClassName != "",
+		"is scraped on its port":    scrape["prometheus.io/scrape"] == "true" && scrape["prometheus.io/port"] == fmt.Sprint(agent.Ports[0].ContainerPort),
+		"tolerates every taint":     slices.Contains(pod.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists}),
+		"runs on Linux nodes":       pod.NodeSelector[corev1.LabelOSStable] == "linux",
+		"rolls a quarter at a time": daemonSet.Spec.UpdateStrategy.RollingUpdate.MaxUnavailable.String() == "25%",
+	} {
+		if !holds {
+			t.Errorf("want a pod that %s", what)
+		}
 	}
 }
 
