@@ -5,6 +5,8 @@ GO = $(GO_ENV) go
 
 VERSION ?= $(shell git describe --tags --dirty 2>/dev/null || echo dev)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
+# POINT copies a manifest with IMAGE as its image.
+POINT = sed 's|^\( *\)image: .*|\1image: $(IMAGE)|'
 STAMP = landb-alias-agent/cmd/internal/version
 BUILD = build -ldflags '-s -w -X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
 
@@ -51,7 +53,7 @@ image: ## Build and push IMAGE=registry/name:tag, and point the manifests at it
 	$(if $(IMAGE),,$(error Name the image to push: make image IMAGE=registry/name:tag))
 	$(DOCKER) buildx build --platform '$(IMAGE_PLATFORMS)' --build-arg 'VERSION=$(VERSION)' --build-arg 'COMMIT=$(COMMIT)' --tag '$(IMAGE)' --push .
 	@for file in manifests/base/daemonset.yaml manifests/install.yaml; do \
-		sed 's|^\( *\)image: .*|\1image: $(IMAGE)|' $$file >$$file.new && mv $$file.new $$file || exit; \
+		$(POINT) $$file >$$file.new && mv $$file.new $$file || exit; \
 	done
 	@echo 'The manifests now use $(IMAGE). Install with: kubectl apply -f manifests/'
 
@@ -74,14 +76,14 @@ smoke: ## Test the DaemonSet with IMAGE on a throwaway cluster, whose pods reach
 	$(if $(and $(IMAGE),$(LISTEN)),,$(error This deletes a Node of kubectl's current cluster. Run: make smoke IMAGE=name:tag LISTEN=host:port))
 	$(GO) run ./test/cmd/smoke -image '$(IMAGE)' -listen '$(LISTEN)'
 
-dist: ## Build archives for PLATFORMS into dist/, with checksums and the install manifest
-	rm -rf dist
+dist: ## Build archives for PLATFORMS into dist/, with checksums and the install manifest for IMAGE
+	rm -rf dist && mkdir dist
+	$(if $(IMAGE),$(POINT),cat) manifests/install.yaml >dist/install.yaml
 	@for platform in $(PLATFORMS); do \
 		os=$${platform%/*} arch=$${platform#*/}; name=landb-alias-agent_$(VERSION)_$${os}_$$arch; \
 		echo "dist/$$name.tar.gz"; \
 		GOOS=$$os GOARCH=$$arch $(GO) $(BUILD) -o dist/$$name/landb-alias-agent ./cmd/landb-alias-agent && \
-		cp README.md manifests/install.yaml dist/$$name && \
+		cp README.md dist/install.yaml dist/$$name && \
 		tar -C dist -czf dist/$$name.tar.gz $$name && rm -r dist/$$name || exit; \
 	done
-	cp manifests/install.yaml dist
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz install.yaml >checksums.txt
