@@ -206,7 +206,7 @@ spec:
           timeoutSeconds: 3
         resources:
           limits:
-            memory: 128Mi
+            memory: 256Mi
           requests:
             cpu: 10m
             memory: 48Mi

@@ -76,8 +76,9 @@ spec:
             requests:
               cpu: 10m
               memory: 48Mi
+            # Room for 50,000 Ingresses, or for a command run through `kubectl exec`.
             limits:
-              memory: 128Mi
+              memory: 256Mi
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -32,6 +32,10 @@ func (b *bench) idle(ctx context.Context) (_ []row, err error) {
 	if err := errors.Join(agent.WaitReady(ctx), sleep(ctx, rest)); err != nil {
 		return nil, err
 	}
+	before, err := agent.Metrics(ctx)
+	if err != nil {
+		return nil, err
+	}
 	start := time.Now()
 	for range window / beat {
 		if err := errors.Join(r.Heartbeat(ctx, worker), r.addName(ctx), sleep(ctx, beat)); err != nil {
@@ -39,6 +43,12 @@ func (b *bench) idle(ctx context.Context) (_ []row, err error) {
 		}
 	}
 	lasted := time.Since(start)
+	after, err := agent.Metrics(ctx)
+	if err != nil {
+		return nil, err
+	}
+	const processorTime = "process_cpu_seconds_total"
+	cores := (after[processorTime] - before[processorTime]) / lasted.Seconds()
 
 	requests, err := agent.Requests()
 	if err != nil {
@@ -69,5 +79,6 @@ func (b *bench) idle(ctx context.Context) (_ []row, err error) {
 			idle + "Nova calls", fmt.Sprintf("%d reads and %d others in %.1f resync periods", reads, len(calls)-reads, ratio(lasted, resync)),
 			"one read per resync", judge(reads == len(calls) && reads >= int(lasted/resync)-1 && reads <= int(lasted/earliest)+1),
 		},
+		{measure: idle + "CPU", figure: fmt.Sprintf("%.1f millicores", 1000*cores)},
 	}, nil
 }

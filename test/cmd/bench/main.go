@@ -141,7 +141,7 @@ func (b *bench) run(chosen []measure) (err error) {
 	}
 	waiting.Wait()
 
-	fmt.Printf("%s\n%s Each Nova call takes %s. Times are medians; the run took %s, with -samples=%d.\n",
+	fmt.Printf("%s\n%s Each Nova call takes %s. The agent's times are medians, and a replay is run once. The whole took %s, with -samples=%d.\n",
 		table(slices.Concat(rows...)), setting, ms(novaLatency), time.Since(start).Round(time.Second), b.samples)
 	return errors.Join(errors.Join(errs...), ctx.Err())
 }

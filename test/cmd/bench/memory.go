@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,8 +84,7 @@ func (b *bench) memory(ctx context.Context) (rows []row, err error) {
 		return nil, err
 	}
 
-	var peaks []string
-	var highest int64
+	var peaks []int64
 	for _, c := range []struct {
 		node, measure string
 		limit         int64
@@ -98,17 +98,27 @@ func (b *bench) memory(ctx context.Context) (rows []row, err error) {
 			"Resident memory, " + c.measure, fmt.Sprintf("%s after a restart, %s after watching the cluster grow", mib(l.resident), mib(w.resident)),
 			fmt.Sprint(c.limit, " MiB"), judge(max(l.resident, w.resident) <= c.limit*mebibyte),
 		})
-		peaks, highest = append(peaks, mib(max(l.peak, w.peak))), max(highest, l.peak, w.peak)
+		peaks = append(peaks, max(l.peak, w.peak))
 	}
+	last, err := r.peakRow(ctx, "Peak memory of those three", peaks...)
+	return append(rows, last), err
+}
+
+// peakRow holds peaks against the DaemonSet's limit.
+func (r *rig) peakRow(ctx context.Context, measure string, peaks ...int64) (row, error) {
 	daemonSet, err := r.Client.AppsV1().DaemonSets(testbed.Namespace).Get(ctx, testbed.Name, metav1.GetOptions{})
 	if err != nil {
-		return rows, err
+		return row{}, err
 	}
 	limit := daemonSet.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()
-	return append(rows, row{
-		"Peak memory of those three", strings.Join(peaks, ", "),
-		fmt.Sprintf("under the shipped limit of %d MiB, itself at most 256", limit/mebibyte), judge(highest < limit && limit <= 256*mebibyte),
-	}), nil
+	var figures []string
+	for _, peak := range peaks {
+		figures = append(figures, mib(peak))
+	}
+	return row{
+		measure, strings.Join(figures, ", "),
+		fmt.Sprintf("under the shipped limit of %d MiB, itself at most 256", limit/mebibyte), judge(slices.Max(peaks) < limit && limit <= 256*mebibyte),
+	}, nil
 }
 
 // addLargeIngresses pads each as `kubectl apply` does, with an annotation.

@@ -30,6 +30,7 @@ func (b *bench) pass(ctx context.Context) (rows []row, err error) {
 	var (
 		smaller  int
 		previous work
+		peaks    []int64
 	)
 	for stage, ingresses := range []int{500, 5000, 50_000} {
 		deleted := stage * b.few()
@@ -54,10 +55,10 @@ func (b *bench) pass(ctx context.Context) (rows []row, err error) {
 			line.figure += fmt.Sprintf("; %.1f × and %.1f × those at %d", slower, larger, smaller)
 			line.target, line.verdict = fmt.Sprintf("n log n, which is %.1f ×", limit), judge(max(slower, larger) <= limit)
 		}
-		line.figure += "; peak " + mib(peak) + " resident"
-		rows, smaller, previous = append(rows, line), ingresses, w
+		rows, peaks, smaller, previous = append(rows, line), append(peaks, peak), ingresses, w
 	}
-	return rows, nil
+	last, err := r.peakRow(ctx, "Peak memory at those three sizes", peaks...)
+	return append(rows, last), err
 }
 
 func nLogN(n int) float64 { return float64(n) * math.Log(float64(n)) }
