@@ -12,7 +12,7 @@ import (
 	"strconv"
 
 	"github.com/gophercloud/utils/v2/openstack/clientconfig"
-	"gopkg.in/yaml.v3"
+	"go.yaml.in/yaml/v3"
 )
 
 // A cloud is an entry of clouds.yaml. gophercloud's own type has no trust_id.

@@ -189,6 +189,7 @@ func TestBadCredentialsAreNamedButNotShown(t *testing.T) {
 		"YAML alias":         {inYAML("hunter2", "*hunter2"), "single quotes"},
 		"YAML type":          {inYAML("region_name: cern", "verify: hunter2"), "line 3"},
 		"YAML tabs":          {inYAML("      password", "\tpassword"), "indent with spaces"},
+		"YAML merge typo":    {given{yaml: "clouds: {a: &a {cacert: x}, prod: {<<, *a}}", env: "OS_CLOUD=prod"}, "not valid YAML"},
 		"no such file":       {given{env: "OS_CLOUD=prod OS_CLIENT_CONFIG_FILE=/no/such"}, "OS_CLIENT_CONFIG_FILE"},
 		"no domain":          {given{env: fiveVariables + " OS_USER_DOMAIN_NAME="}, "OS_USER_DOMAIN_NAME is missing"},
 		"no CA file":         {given{env: fiveVariables + " OS_CACERT=/no/such"}, "OS_CACERT must name a file"},
