@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/suffix"
 )
@@ -56,7 +57,7 @@ func (a *actor) call(ctx context.Context, what string, apply func() error) error
 			err = apply()
 		}
 	})
-	sleep(ctx, answer)
+	backoff.Sleep(ctx, answer)
 	a.do(func() { a.mayCrash(d) })
 	return errors.Join(ctx.Err(), err)
 }

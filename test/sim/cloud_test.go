@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 )
@@ -150,7 +151,7 @@ func (c *client) read(ctx context.Context, what string, answer func() error) err
 			err = answer()
 		}
 	})
-	sleep(ctx, delay)
+	backoff.Sleep(ctx, delay)
 	c.do(func() { c.actor.mayCrash(d) })
 	return errors.Join(ctx.Err(), err)
 }

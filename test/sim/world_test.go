@@ -201,13 +201,3 @@ func (w *world) setDefaultClass(class string) {
 	w.logf("default class %q", class)
 	w.commit(func(s *state) { s.defaultClass = class }, defaultClasses)
 }
-
-// sleep ends early if ctx does.
-func sleep(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-}

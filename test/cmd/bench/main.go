@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -91,20 +90,11 @@ func choose(list string) ([]measure, error) {
 func (b *bench) run(chosen []measure) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if b.binary == "" {
-		dir, err := os.MkdirTemp("", "landb-binary-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		fmt.Fprintln(os.Stderr, "Building the agent, which takes minutes the first time.")
-		if b.binary, err = testbed.Build(ctx, dir); err != nil {
-			return err
-		}
-	}
-	if b.binary, err = filepath.Abs(b.binary); err != nil {
+	var remove func()
+	if b.binary, remove, err = testbed.Binary(ctx, b.binary); err != nil {
 		return err
 	}
+	defer remove()
 	if b.reference, err = newReference(ctx); err != nil {
 		return err
 	}

@@ -59,11 +59,7 @@ func (b *bench) memory(ctx context.Context) (rows []row, err error) {
 	leader, follower, nodes := r.ingress[0], r.ingress[1], len(r.ingress)+1+manyObjects
 	restart := func() error {
 		r.StopAgents()
-		if err := r.StartAgents(ctx, leader); err != nil {
-			return err
-		}
-		_, err := r.WaitForLeader(ctx)
-		return errors.Join(err, r.StartAgents(ctx, follower, worker))
+		return r.startLedBy(ctx, 0)
 	}
 	r.Cloud.SetQuota(-1)
 	if err := restart(); err != nil { // the agents remember the quota

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/test/internal/controlplane"
 	"landb-alias-agent/test/internal/standin"
 	"landb-alias-agent/test/internal/testbed"
@@ -86,16 +87,21 @@ func (r *rig) populate(ctx context.Context, s shape) error {
 	if err = errors.Join(err, r.AddIngressNodes(ctx, r.ingress...), r.addNodes(ctx, s.nodes-s.ingress-1, nil), r.addName(ctx)); err != nil {
 		return err
 	}
-	if err := r.StartAgents(ctx, r.ingress[s.leader]); err != nil {
+	if err := r.startLedBy(ctx, s.leader); err != nil {
+		return err
+	}
+	return r.settle(ctx)
+}
+
+// startLedBy starts every agent, the others only once that ingress node leads.
+func (r *rig) startLedBy(ctx context.Context, leader int) error {
+	if err := r.StartAgents(ctx, r.ingress[leader]); err != nil {
 		return err
 	}
 	if _, err := r.WaitForLeader(ctx); err != nil {
 		return err
 	}
-	if err := r.StartAgents(ctx, slices.Concat(r.ingress[:s.leader], r.ingress[s.leader+1:], []string{worker})...); err != nil {
-		return err
-	}
-	return r.settle(ctx)
+	return r.StartAgents(ctx, slices.Concat(r.ingress[:leader], r.ingress[leader+1:], []string{worker})...)
 }
 
 // addNodes adds Ready Nodes that run no agent. adjust may be nil.
@@ -196,9 +202,6 @@ func inParallel(count int, do func(int) error) error {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	backoff.Sleep(ctx, d)
 	return ctx.Err()
 }

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"landb-alias-agent/test/internal/controlplane"
@@ -39,20 +38,11 @@ func run(s settings) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	if s.binary == "" {
-		dir, err := os.MkdirTemp("", "landb-binary-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		fmt.Println("Building the agent, which takes minutes the first time.")
-		if s.binary, err = testbed.Build(ctx, dir); err != nil {
-			return err
-		}
-	}
-	if s.binary, err = filepath.Abs(s.binary); err != nil {
+	var remove func()
+	if s.binary, remove, err = testbed.Binary(ctx, s.binary); err != nil {
 		return err
 	}
+	defer remove()
 
 	fmt.Println("Starting etcd, kube-apiserver and a stand-in for Keystone, Nova and LANDB.")
 	plane, err := controlplane.Start(ctx, controlplane.Options{})

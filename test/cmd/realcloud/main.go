@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"landb-alias-agent/test/internal/controlplane"
@@ -65,19 +64,11 @@ func run(ctx context.Context, s settings) (err error) {
 		return err
 	}
 
-	if s.binary == "" {
-		dir, err := os.MkdirTemp("", "landb-binary-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(dir)
-		if s.binary, err = testbed.Build(ctx, dir); err != nil {
-			return err
-		}
-	}
-	if s.binary, err = filepath.Abs(s.binary); err != nil {
+	var remove func()
+	if s.binary, remove, err = testbed.Binary(ctx, s.binary); err != nil {
 		return err
 	}
+	defer remove()
 	plane, err := controlplane.Start(ctx, controlplane.Options{})
 	if err != nil {
 		return err

@@ -55,7 +55,7 @@ func (b *Bed) StartAgent(ctx context.Context, node string, overrides ...string) 
 		return nil, err
 	}
 	defer log.Close()
-	cmd := b.command(env, nil)
+	cmd := b.Command(env)
 	cmd.Stdout, cmd.Stderr = log, log
 	process, err := child.Start(cmd)
 	if err != nil {

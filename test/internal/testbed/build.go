@@ -28,10 +28,33 @@ var root = sync.OnceValues(func() (string, error) {
 // Root returns the top of the checkout.
 func Root() (string, error) { return root() }
 
-// Build compiles the agent into dir and returns its path. It takes the running
+// Binary returns the absolute path of the given agent or, if none is given, of
+// one that it builds. The caller calls remove when it is done with the binary.
+func Binary(ctx context.Context, given string) (path string, remove func(), err error) {
+	if given != "" {
+		path, err = filepath.Abs(given)
+		return path, func() {}, err
+	}
+	dir, err := os.MkdirTemp("", "landb-binary-")
+	if err != nil {
+		return "", nil, err
+	}
+	remove = func() { _ = os.RemoveAll(dir) }
+	fmt.Fprintln(os.Stderr, "Building the agent, which takes minutes the first time.")
+	if path, err = build(ctx, dir); err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		remove()
+		return "", nil, err
+	}
+	return path, remove, nil
+}
+
+// build compiles the agent into dir and returns its path. It takes the running
 // program's own build flags: the agent is then under the race detector whenever
 // the tests are, and the libraries are not compiled a second time.
-func Build(ctx context.Context, dir string) (string, error) {
+func build(ctx context.Context, dir string) (string, error) {
 	root, err := Root()
 	if err != nil {
 		return "", err

@@ -100,9 +100,9 @@ func (b *Bed) LaptopEnv(extra ...string) []string {
 	return slices.Concat([]string{"KUBECONFIG=" + b.Kubeconfig}, b.Cloud.Credentials().Env(), extra)
 }
 
-// command inherits no variable, so a developer's own OS_*, KUBECONFIG or proxy
-// cannot lead the binary to a real cloud.
-func (b *Bed) command(env, args []string) *exec.Cmd {
+// Command returns what Run would start. It inherits no variable, so a developer's
+// own OS_*, KUBECONFIG or proxy cannot lead the binary to a real cloud.
+func (b *Bed) Command(env []string, args ...string) *exec.Cmd {
 	cmd := exec.Command(b.options.Binary, args...)
 	cmd.Dir = b.Dir
 	cmd.Env = append([]string{"HOME=" + b.Dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}, env...)
@@ -130,7 +130,7 @@ func (b *Bed) Run(ctx context.Context, env []string, args ...string) (Result, er
 	ctx, cancel := context.WithTimeout(ctx, b.Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := b.command(env, args)
+	cmd := b.Command(env, args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	process, err := child.Start(cmd)
 	if err != nil {

@@ -39,7 +39,7 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	shared = &pool{binary: sync.OnceValues(func() (string, error) { return Build(context.Background(), dir) })}
+	shared = &pool{binary: sync.OnceValues(func() (string, error) { return build(context.Background(), dir) })}
 	defer shared.stop()
 
 	// These tests mostly wait, but each needs an API server. The command line,
