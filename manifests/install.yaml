@@ -80,12 +80,38 @@ rules:
   - gateway.networking.k8s.io
   resources:
   - gateways
+  - listenersets
   - httproutes
   - grpcroutes
   - tlsroutes
   verbs:
   - list
   - watch
+- apiGroups:
+  - ""
+  resources:
+  - services
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - landb.cern.ch
+  resources:
+  - landbaliases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
 - apiGroups:
   - ""
   resourceNames:

@@ -15,16 +15,28 @@ rules:
   - apiGroups: [networking.k8s.io]
     resources: [ingresses, ingressclasses]
     verbs: [list, watch]
-  # Used only under LANDB_GATEWAY_CLASS, and granted here so that setting it is enough.
+  # The next three are used only under a setting, and granted here so that
+  # setting it is enough. LANDB_GATEWAY_CLASS:
   - apiGroups: [gateway.networking.k8s.io]
-    resources: [gateways, httproutes, grpcroutes, tlsroutes]
+    resources: [gateways, listenersets, httproutes, grpcroutes, tlsroutes]
     verbs: [list, watch]
+  # LANDB_PUBLISH_SERVICES and LANDB_INGRESS_SERVICE:
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+  # The leader reports on each name in the namespace that asks for it.
+  - apiGroups: [landb.cern.ch]
+    resources: [landbaliases]
+    verbs: [get, list, watch, create, update, delete]
   # The UID of kube-system is the cluster's id.
   - apiGroups: [""]
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get]
-  # An Event lives in the namespace of the Ingress or route that it is about.
+  # An Event lives in the namespace of the object that it is about.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

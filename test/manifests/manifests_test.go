@@ -37,6 +37,14 @@ var (
 	cluster *controlplane.ControlPlane
 )
 
+// guarded are the settings that we recommend.
+var guarded = map[string]string{
+	"LANDB_GUARD_REMOVALS":         "true",
+	"LANDB_KEEP_LAST_INGRESS_NODE": "true",
+	"LANDB_NOT_READY_GRACE":        "2m",
+	"LANDB_WITHDRAW_ON":            "cordon,exclude-label,deletion,network-unavailable",
+}
+
 func TestMain(m *testing.M) {
 	var err error
 	if cluster, err = controlplane.Start(context.Background(), controlplane.Options{}); err != nil {
@@ -97,7 +105,7 @@ func combination(t *testing.T, components []string) string {
 
 func TestOverlays(t *testing.T) {
 	install(t)
-	all := []string{"os-variables", "private-ca", "ingress-only"}
+	all := []string{"os-variables", "private-ca", "ingress-only", "guarded"}
 	for _, tc := range []struct {
 		name, dir  string
 		components []string
@@ -106,6 +114,7 @@ func TestOverlays(t *testing.T) {
 		{"os-variables", manifests + "/overlays/os-variables", []string{"os-variables"}},
 		{"private-ca", manifests + "/overlays/private-ca", []string{"private-ca"}},
 		{"ingress-only", manifests + "/overlays/ingress-only", []string{"ingress-only"}},
+		{"guarded", manifests + "/overlays/guarded", []string{"guarded"}},
 		{"combined", combination(t, all), all},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -131,6 +140,9 @@ func TestOverlays(t *testing.T) {
 				return o.GetNamespace() == metav1.NamespaceSystem
 			}))
 			expect("private-ca", "reads roots from its volume", len(agent.VolumeMounts) == 1 && agent.VolumeMounts[0].MountPath == variable(agent, "SSL_CERT_DIR"))
+			for setting, value := range guarded {
+				expect("guarded", "has "+setting+"="+value, variable(agent, setting) == value)
+			}
 			expect("ingress-only", "has an affinity", pod.Affinity != nil)
 			if got, want := affinityTerms(pod), variable(agent, "LANDB_INGRESS_NODE_LABELS"); got != want {
 				t.Errorf("the affinity selects %q, but LANDB_INGRESS_NODE_LABELS is %q", got, want)
