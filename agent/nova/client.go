@@ -71,7 +71,7 @@ func New(ctx context.Context, o Options) (*Client, error) {
 // Find returns the id of a Node's server. A providerID is taken at its word if
 // its region is ours, so the server may not exist.
 func (c *Client) Find(ctx context.Context, l Locator) (ServerID, error) {
-	if l.ProviderID == "" {
+	if l.ByName() {
 		named, err := c.list(ctx, findServer, url.Values{"name": {l.namePattern()}}, nil)
 		if err != nil {
 			return "", err

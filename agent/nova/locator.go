@@ -26,8 +26,14 @@ const idSyntax = `[0-9A-Za-z][0-9A-Za-z_-]{0,254}`
 
 var (
 	idPattern         = regexp.MustCompile(`^` + idSyntax + `$`)
-	providerIDPattern = regexp.MustCompile(`^openstack://([^/]*)/(` + idSyntax + `)$`)
+	providerIDPattern = regexp.MustCompile(`^openstack://(?:([^/]*)/)?(` + idSyntax + `)$`)
 )
+
+// ByName reports whether the server is found by the Node's name: there is no
+// providerID, or only the one that k3s and RKE2 make up, which names no server.
+func (l Locator) ByName() bool {
+	return l.ProviderID == "" || strings.HasPrefix(l.ProviderID, "k3s://") || strings.HasPrefix(l.ProviderID, "rke2://")
+}
 
 // ID returns the id in a well-formed OpenStack providerID, whatever its region.
 func (l Locator) ID() (ServerID, bool) {
@@ -35,13 +41,13 @@ func (l Locator) ID() (ServerID, bool) {
 	return id, err == nil
 }
 
-// Matches reports whether s is the Node's server: by id if the Node has a
-// providerID, else by whole name, ignoring case and a final .cern.ch.
+// Matches reports whether s is the Node's server: by id, or under ByName by
+// whole name, ignoring case and a final .cern.ch.
 func (l Locator) Matches(s Server) bool { return l.matcher()(s) }
 
 // matcher parses the Locator once, for a search through a whole project.
 func (l Locator) matcher() func(Server) bool {
-	if l.ProviderID != "" {
+	if !l.ByName() {
 		id, ok := l.ID()
 		return func(s Server) bool { return ok && id == s.ID }
 	}
@@ -52,7 +58,7 @@ func (l Locator) matcher() func(Server) bool {
 // Among returns the single server that matches. Its error is of kind NoServer,
 // Ambiguous or Foreign.
 func (l Locator) Among(servers []Server) (Server, error) {
-	if _, _, err := l.parse(); l.ProviderID != "" && err != nil {
+	if _, _, err := l.parse(); !l.ByName() && err != nil {
 		return Server{}, err
 	}
 	var found []Server
@@ -66,18 +72,18 @@ func (l Locator) Among(servers []Server) (Server, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return Server{}, errorf(Ambiguous, "%d servers are named %q, among them %s and %s: rename the others or set the Node's spec.providerID",
+		return Server{}, errorf(Ambiguous, "%d servers are named %q, among them %s and %s: rename the others, or register the Node with the spec.providerID openstack:///ID",
 			len(found), l.NodeName, found[0].ID, found[1].ID)
-	case l.ProviderID != "":
+	case !l.ByName():
 		return Server{}, errorf(NoServer, "no server in this project and region has providerID %q", l.ProviderID)
 	}
-	return Server{}, errorf(NoServer, "no server in this project and region is named %q, and the Node has no spec.providerID", l.NodeName)
+	return Server{}, errorf(NoServer, "no server in this project and region is named %q, and the Node has no spec.providerID from OpenStack", l.NodeName)
 }
 
 func (l Locator) parse() (region string, id ServerID, err error) {
 	m := providerIDPattern.FindStringSubmatch(l.ProviderID)
 	if m == nil {
-		return "", "", errorf(Foreign, "providerID %q is neither openstack:///ID nor openstack://REGION/ID", l.ProviderID)
+		return "", "", errorf(Foreign, "providerID %q is neither openstack:///ID, openstack://ID nor openstack://REGION/ID", l.ProviderID)
 	}
 	return m[1], ServerID(strings.ToLower(m[2])), nil
 }

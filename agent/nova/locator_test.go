@@ -27,7 +27,13 @@ func TestAmong(t *testing.T) {
 		{Locator{"", ""}, "", NoServer},
 		{Locator{"node-1", "openstack:///b1"}, "", NoServer},
 		{Locator{"node-1", "aws:///a1"}, "", Foreign},
-		{Locator{"node-1", "openstack://a1"}, "", Foreign},
+		{Locator{"node-1", "openstack://A10"}, "a10", 0},
+		{Locator{"node-1", "k3s://node-1"}, "a1", 0},
+		{Locator{"node-2", "rke2://a1"}, "a2", 0},
+		{Locator{"twin", "rke2://twin"}, "", Ambiguous},
+		{Locator{"node", "k3s://node"}, "", NoServer},
+		{Locator{"node-1", "openstack://"}, "", Foreign},
+		{Locator{"node-1", "openstack://cern/"}, "", Foreign},
 		{Locator{"node-1", "openstack:///a2/../a1"}, "", Foreign},
 		{Locator{"node-1", "openstack:///a1?x"}, "", Foreign},
 	} {
@@ -39,7 +45,7 @@ func TestAmong(t *testing.T) {
 }
 
 func FuzzProviderID(f *testing.F) {
-	for _, seed := range []string{"openstack:///A-1", "openstack://cern/a", "openstack:///..", "openstack:///a%2Fb", "openstack:///a\n"} {
+	for _, seed := range []string{"openstack:///A-1", "openstack://cern/a", "openstack://a", "openstack:///..", "openstack:///a%2Fb", "openstack:///a\n"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, providerID string) {
