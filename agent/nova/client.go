@@ -83,7 +83,7 @@ func (c *Client) Find(ctx context.Context, l Locator) (ServerID, error) {
 	if err != nil || region == "" {
 		return id, err
 	}
-	s, err := c.session(ctx)
+	s, _, err := c.session(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -179,7 +179,7 @@ func (c *Client) Quota(ctx context.Context) (int, error) {
 
 // Project names the project and region that the credentials lead to, for people to read.
 func (c *Client) Project(ctx context.Context) (string, error) {
-	s, err := c.session(ctx)
+	s, _, err := c.session(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -93,12 +93,14 @@ func (c *Client) Reload(ctx context.Context) {
 	c.account, c.reading, c.readAt = current, false, time.Now()
 }
 
-// session returns the current session, logging in if there is none.
-func (c *Client) session(ctx context.Context) (*session, error) {
+// session returns the current session, logging in if there is none, and whether
+// it had to wait for a login, its own or another call's.
+func (c *Client) session(ctx context.Context) (_ *session, waited bool, _ error) {
 	for {
 		c.mu.Lock()
 		l := c.account.login
 		needed := l == nil || l.err != nil
+		waited = waited || needed || l.session == nil
 		c.mu.Unlock()
 		if needed {
 			c.Reload(ctx)
@@ -107,12 +109,12 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 		select {
 		case <-l.done:
 			if !l.abandoned {
-				return l.session, l.err
+				return l.session, waited, l.err
 			}
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {
-			return nil, errorf(Outage, "%s: %w", authenticate.doing, ctx.Err())
+			return nil, waited, errorf(Outage, "%s: %w", authenticate.doing, ctx.Err())
 		}
 	}
 }

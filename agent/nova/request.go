@@ -61,7 +61,10 @@ func (c *Client) call(ctx context.Context, r request) error {
 		return errorf(Foreign, "%q is not a server id", r.server)
 	}
 	for renewed := false; ; renewed = true {
-		s, err := c.session(ctx)
+		s, waited, err := c.session(ctx)
+		if err == nil && (waited || renewed) && r.method != http.MethodGet {
+			err = reconfirm(ctx)
+		}
 		if err != nil {
 			return err
 		}
