@@ -4,6 +4,7 @@
 package nova
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,8 +24,8 @@ import (
 
 // Options configures a Client.
 type Options struct {
-	// Secret reads the data of the Secret that holds cloud.conf. If it is nil,
-	// credentials come from OS_CLOUD, or else from the other OS_* variables.
+	// Secret reads the data of the Secret that holds the credentials. If it is nil,
+	// they come from OS_CLOUD, or else from the other OS_* variables.
 	Secret     func(context.Context) (map[string][]byte, error)
 	Registerer prometheus.Registerer // may be nil
 	UserAgent  string
@@ -165,14 +166,19 @@ func (c *Client) list(ctx context.Context, op operation, query url.Values, progr
 	}
 }
 
-// Quota returns how many metadata keys a server may hold; math.MaxInt32 if there is no limit.
+// defaultQuota is Nova's own default.
+const defaultQuota = 128
+
+// Quota returns how many metadata keys a server may hold; math.MaxInt32 if there
+// is no limit. Nova reports 0 for a unified limit that is neither registered nor
+// enforced, so 0 is taken as unknown, and gives Nova's default.
 func (c *Client) Quota(ctx context.Context) (int, error) {
 	var reply limitsBody
 	if err := c.call(ctx, request{operation: getLimits, reply: &reply}); err != nil {
 		return 0, err
 	}
 	if quota := *reply.Limits.Absolute.MaxServerMeta; quota >= 0 {
-		return int(quota), nil
+		return cmp.Or(int(quota), defaultQuota), nil
 	}
 	return math.MaxInt32, nil
 }

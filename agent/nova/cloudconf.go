@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,32 +12,6 @@ import (
 )
 
 const byteOrderMark = "\ufeff"
-
-// readSecret reads cloud.conf, and under use-clouds fills its gaps from clouds.yaml.
-func readSecret(files map[string][]byte) (settings, error) {
-	conf, ok := files["cloud.conf"]
-	if !ok {
-		return nil, fmt.Errorf("the Secret has no key cloud.conf, only %q: store the file under that key", slices.Sorted(maps.Keys(files)))
-	}
-	s, err := parseCloudConf(string(conf))
-	if err != nil {
-		return nil, err
-	}
-	if on, err := s.flag(fromCloudConf, "use_clouds"); err != nil || !on {
-		return s, err
-	}
-	yaml, ok := files[path.Base(s["clouds_file"])]
-	if !ok {
-		yaml, ok = files["clouds.yaml"]
-	}
-	if !ok {
-		return nil, errors.New("use-clouds is set, but the Secret has no key clouds.yaml: add it")
-	}
-	if err := s.fillFromFile(yaml); err != nil {
-		return nil, fmt.Errorf("the Secret's clouds.yaml: %w", err)
-	}
-	return s, nil
-}
 
 var (
 	sectionLine = regexp.MustCompile(`^\[\s*([^\]]*?)\s*\]`)
@@ -67,9 +40,14 @@ func parseCloudConf(text string) (settings, error) {
 	if !found {
 		return nil, errors.New("there is no [Global] section: put that line above the settings, and save the file as UTF-8")
 	}
+	trust, _ := parseValue("trust-id", lines["trust-id"], false) // an error is found below
 	s := settings{}
 	for _, key := range slices.Sorted(maps.Keys(spellings)) {
-		for name := range strings.FieldsSeq(spellings[key].conf) {
+		names := strings.Fields(spellings[key].conf)
+		if trust != "" && (key == "user_id" || key == "password") {
+			slices.Reverse(names) // the trustee's keys win, as in cloud-provider-openstack
+		}
+		for _, name := range names {
 			rest, ok := lines[name]
 			if !ok {
 				continue

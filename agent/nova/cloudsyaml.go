@@ -4,90 +4,133 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
+	"os/user"
+	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 
-	"github.com/gophercloud/utils/v2/openstack/clientconfig"
 	"go.yaml.in/yaml/v3"
 )
 
-// A cloud is an entry of clouds.yaml. gophercloud's own type has no trust_id.
-type cloud struct {
-	Auth                         settings
-	RegionName                   string `yaml:"region_name"`
-	EndpointType                 string `yaml:"endpoint_type"`
-	Interface, CACert, Cert, Key string
-	Verify                       *bool
+// A cloudsFile is clouds.yaml, secure.yaml or clouds-public.yaml. Its entries
+// stay undecoded, so that only the chosen one can be at fault.
+type cloudsFile struct {
+	name     string
+	Clouds   map[string]yaml.Node
+	Profiles map[string]yaml.Node `yaml:"public-clouds"`
 }
 
 // readCloud reads the entry that OS_CLOUD names. As in the OpenStack client,
 // OS_REGION_NAME chooses the region, and the password may be kept apart.
 func readCloud(env settings) (settings, error) {
-	s := settings{"cloud": env["cloud"], "region_name": env["region_name"]}
-	if name, text, err := clientconfig.FindAndReadSecureCloudsYAML(); !errors.Is(err, fs.ErrNotExist) {
-		secure, invalid := parseClouds(text)
-		if err := cmp.Or(err, invalid); err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		s.fillFrom(secure[s["cloud"]])
-	}
-	name, text, err := clientconfig.FindAndReadCloudsYAML()
+	named := os.Getenv("OS_CLIENT_CONFIG_FILE")
+	path := findFile(named, "clouds")
 	// The search goes on past a mistyped name, perhaps to another cloud's file.
-	if named := os.Getenv("OS_CLIENT_CONFIG_FILE"); err != nil || named != "" && named != name {
-		return nil, errors.New("OS_CLOUD is set, but the file cannot be read: give its path in OS_CLIENT_CONFIG_FILE")
+	if path == "" || named != "" && named != path {
+		return nil, errors.New("OS_CLOUD is set, but the file cannot be found: give its path in OS_CLIENT_CONFIG_FILE")
 	}
-	if err := s.fillFromFile(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	file, err := readClouds(path)
+	secure, secureErr := readClouds(findFile(os.Getenv("OS_CLIENT_SECURE_FILE"), "secure"))
+	if err := cmp.Or(err, secureErr); err != nil {
+		return nil, err
 	}
+	s := settings{"cloud": env["cloud"], "region_name": env["region_name"]}
+	e := cloudEntry{usual: s, other: settings{}}
+	if err := e.addFiles(secure, file); err != nil {
+		return nil, err
+	}
+	var profileErr error
+	if profile := e.other["profile"]; profile != "" {
+		public, err := readClouds(findFile("", "clouds-public"))
+		profileErr = cmp.Or(err, public.blame(e.aside().add(public.Profiles[profile])))
+	}
+	e.fillConnection()
 	for _, key := range []string{"password", "interface", "cacert"} {
 		s.fill(key, env[key])
 	}
+	s.completeWith(e.other)
+	if profileErr != nil && !s.complete() {
+		return nil, profileErr
+	}
+	s.completeWith(env)
 	return s, nil
 }
 
-// fillFromFile fills the gaps in s from the entry that s names, or the only one.
-func (s settings) fillFromFile(text []byte) error {
-	clouds, err := parseClouds(text)
+// fillFromFile fills the gaps in s from the entry of a Secret's clouds.yaml that
+// s names, or the only one. Failing both, it is the entry named by fallback.
+func (s settings) fillFromFile(text []byte, fallback string) error {
+	file, err := parseClouds("the Secret's clouds.yaml", text)
 	if err != nil {
 		return err
 	}
-	names := slices.Sorted(maps.Keys(clouds))
-	if len(names) == 1 {
-		s.fill("cloud", names[0])
+	if len(file.Clouds) == 1 {
+		fallback = slices.Collect(maps.Keys(file.Clouds))[0]
 	}
-	entry, ok := clouds[s["cloud"]]
-	if !ok {
-		return fmt.Errorf("no cloud is named %q: set OS_CLOUD, or cloud in cloud.conf, to an entry under clouds, of which there are %d %q", s["cloud"], len(names), names)
+	s.fill("cloud", fallback)
+	e := cloudEntry{usual: s, other: settings{}}
+	if err := e.addFiles(cloudsFile{}, file); err != nil {
+		return err
 	}
-	s.fillFrom(entry)
+	e.fillConnection()
+	s.completeWith(e.other)
 	return nil
 }
 
-func (s settings) fillFrom(c cloud) {
-	rest := settings{"region_name": c.RegionName, "interface": cmp.Or(c.Interface, c.EndpointType), "cacert": c.CACert, "cert": c.Cert, "key": c.Key}
-	if c.Verify != nil {
-		rest["insecure"] = strconv.FormatBool(!*c.Verify)
+// findFile returns named if it exists, else the first file of that base name
+// where the OpenStack client looks, else nothing.
+func findFile(named, base string) string {
+	dirs := []string{"."}
+	if account, err := user.Current(); err == nil && account.HomeDir != "" {
+		dirs = append(dirs, filepath.Join(account.HomeDir, ".config", "openstack"))
 	}
-	for key := range spellings {
-		s.fill(key, cmp.Or(rest[key], c.Auth[key]))
+	if config := os.Getenv("XDG_CONFIG_HOME"); config != "" {
+		dirs = append(dirs, filepath.Join(config, "openstack"))
 	}
+	dirs = append(dirs, "/etc/openstack")
+	paths := []string{named}
+	for _, extension := range []string{".yaml", ".yml", ".json"} {
+		for _, dir := range dirs {
+			paths = append(paths, filepath.Join(dir, base+extension))
+		}
+	}
+	for _, path := range paths {
+		if _, err := os.Stat(path); err == nil { //nolint:gosec // The operator names the file.
+			return path
+		}
+	}
+	return ""
+}
+
+// readClouds gives no entries for the empty path.
+func readClouds(path string) (cloudsFile, error) {
+	if path == "" {
+		return cloudsFile{}, nil
+	}
+	text, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+	if err != nil {
+		return cloudsFile{}, err
+	}
+	return parseClouds(path, text)
+}
+
+func parseClouds(name string, text []byte) (cloudsFile, error) {
+	file := cloudsFile{name: name}
+	err := yaml.Unmarshal(text, &file)
+	return file, file.blame(err)
 }
 
 var yamlLine = regexp.MustCompile(`^yaml: (?:unmarshal errors:\s+)?line (\d+):`)
 
-// parseClouds keeps only the place of an error, as the rest may quote a password.
-func parseClouds(text []byte) (map[string]cloud, error) {
-	var file struct{ Clouds map[string]cloud }
-	if err := yaml.Unmarshal(text, &file); err != nil {
-		line := "1"
-		if m := yamlLine.FindStringSubmatch(err.Error()); m != nil {
-			line = m[1]
-		}
-		return nil, fmt.Errorf("not valid YAML at or after line %s: indent with spaces, give each key once, and put the password in single quotes", line)
+// blame keeps only the place of an error, as the rest may quote a password.
+func (f cloudsFile) blame(err error) error {
+	if err == nil {
+		return nil
 	}
-	return file.Clouds, nil
+	line := "1"
+	if m := yamlLine.FindStringSubmatch(err.Error()); m != nil {
+		line = m[1]
+	}
+	return fmt.Errorf("%s: not valid YAML at or after line %s: indent with spaces, give each key once, and put the password in single quotes", f.name, line)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"net/url"
 	"os"
 	"path"
@@ -17,31 +18,31 @@ import (
 // credentials are complete and checked. They compare with ==, which is how a
 // rotation is noticed.
 type credentials struct {
-	source     source
-	auth       gophercloud.AuthOptions // its Scope is nil
-	scope      gophercloud.AuthScope
-	region     string // may be empty
-	visibility string // public, internal or admin
-	tls        tlsSettings
-	missingCA  string // named by the Secret, and found nowhere
+	source        source
+	auth          gophercloud.AuthOptions // its Scope is nil
+	scope         gophercloud.AuthScope
+	region        string // may be empty
+	defaultRegion string // serves if region is empty and Nova is in several
+	visibility    string // public, internal or admin
+	tls           tlsSettings
+	missingCA     string // named by the Secret, and found nowhere
 }
 
 // credentials checks the settings. files is the Secret's data; nil for other sources.
 func (s settings) credentials(src source, files map[string][]byte) (credentials, error) {
-	c := credentials{source: src, region: s["region_name"]}
+	c := credentials{source: src, region: s["region_name"], defaultRegion: s["default_region"]}
 	c.visibility = strings.TrimSuffix(strings.ToLower(cmp.Or(s["interface"], "public")), "url")
 	if c.visibility != "public" && c.visibility != "internal" && c.visibility != "admin" {
 		return credentials{}, fmt.Errorf("%s must be public, internal or admin", src.spell("interface"))
 	}
-	for _, step := range []func(settings) error{c.setURL, c.setIdentity, c.setScope} {
-		if err := step(s); err != nil {
-			return credentials{}, err
-		}
-	}
-	if err := c.setTLS(s, files); err != nil {
+	if err := cmp.Or(c.setLogin(s), c.setTLS(s, files)); err != nil {
 		return credentials{}, err
 	}
 	return c, nil
+}
+
+func (c *credentials) setLogin(s settings) error {
+	return cmp.Or(c.setURL(s), c.setIdentity(s), c.setScope(s))
 }
 
 var identityVersion = regexp.MustCompile(`(/+v(2\.0|3(\.\d+)?)(/auth/tokens)?)?/*$`)
@@ -67,7 +68,7 @@ func (c *credentials) setIdentity(s settings) error {
 	switch {
 	case s[id] == "" && s[name] == "" && s[secret] == "":
 		if a.Password = s["password"]; a.Password == "" {
-			return c.source.missing("password", id)
+			return c.setToken(s)
 		}
 	case s[secret] == "":
 		return c.source.missing(secret)
@@ -89,6 +90,23 @@ func (c *credentials) setIdentity(s settings) error {
 		return c.source.missing("user_domain_name", "user_domain_id")
 	}
 	return nil
+}
+
+// setToken is the last resort, so its error says what else the user may have meant.
+func (c *credentials) setToken(s settings) error {
+	const waysOn = "give --cloud-config-secret, or a token: export OS_TOKEN=$(openstack token issue -f value -c id)"
+	if c.auth.TokenID = s["token"]; c.auth.TokenID != "" {
+		return nil
+	}
+	switch strings.TrimPrefix(strings.ToLower(s["auth_type"]), "v3") {
+	case "", "password", "v2password", "applicationcredential":
+		return c.source.missing("password", "application_credential_id")
+	case "token":
+		return c.source.missing("token")
+	case "kerberos", "fedkerb":
+		return fmt.Errorf("%s asks for Kerberos, which is not supported: %s", c.source.spell("auth_type"), waysOn)
+	}
+	return fmt.Errorf("%s asks for a way to log in that is not supported: %s", c.source.spell("auth_type"), waysOn)
 }
 
 func (c *credentials) setScope(s settings) error {
@@ -119,7 +137,10 @@ func (s settings) domain(prefixes ...string) (id, name string) {
 			return "", name
 		}
 	}
-	return s["default_domain"], ""
+	if id := s["default_domain"]; id != "" {
+		return id, ""
+	}
+	return "", s["default_domain_name"]
 }
 
 func (c *credentials) setTLS(s settings, files map[string][]byte) (err error) {
@@ -136,6 +157,9 @@ func (c *credentials) setTLS(s settings, files map[string][]byte) (err error) {
 		}
 		if strings.Contains(name, "-----BEGIN") {
 			return fmt.Errorf("%s must be the name of a file, not its contents", c.source.spell(file.key))
+		}
+		if rest, ok := strings.CutPrefix(name, "~/"); ok {
+			name = path.Join(os.Getenv("HOME"), rest)
 		}
 		pem := files[path.Base(name)]
 		if len(pem) == 0 {
@@ -163,9 +187,14 @@ func (c credentials) loginBody() (map[string]any, error) {
 	return c.auth.ToTokenV3CreateMap(scope)
 }
 
-// suspects names the settings to look at when Keystone refuses a login.
-func (c credentials) suspects() string {
+// suspects names the settings to look at when Keystone refuses a login with that status.
+func (c credentials) suspects(status int) string {
 	switch {
+	case c.auth.TokenID != "":
+		return "that " + c.source.spell("token") + " has not expired, and is a user's own with a role in the project"
+	case c.scope.TrustID != "" && status == http.StatusForbidden:
+		return "whether the user who created the trust is disabled or has lost their role in the project (under Magnum, whoever created the cluster); " +
+			"if so, restore them, or give the agent an application credential"
 	case c.auth.ApplicationCredentialSecret != "":
 		return c.source.spell("application_credential_secret") + ", and that the application credential exists and has not expired"
 	case c.scope.TrustID != "":

@@ -28,6 +28,8 @@ type given struct {
 	conf string // the Secret's cloud.conf
 	yaml string // its clouds.yaml or, without conf, a file on disk
 	env  string // NAME=value, separated by spaces
+
+	secret map[string]string // the Secret's other keys
 }
 
 func (g given) read(t *testing.T) (credentials, error) {
@@ -45,14 +47,44 @@ func (g given) read(t *testing.T) (credentials, error) {
 			t.Setenv(name, value)
 		}
 	}
-	if g.conf == "" {
+	if g.conf == "" && g.secret == nil {
 		return readCredentials(t.Context(), nil)
 	}
-	files := map[string][]byte{"cloud.conf": []byte(g.conf)}
+	files := map[string][]byte{}
+	for key, value := range g.secret {
+		files[key] = []byte(value)
+	}
+	if g.conf != "" {
+		files["cloud.conf"] = []byte(g.conf)
+	}
 	if g.yaml != "" {
 		files["clouds.yaml"] = []byte(g.yaml)
 	}
 	return readCredentials(t.Context(), func(context.Context) (map[string][]byte, error) { return files, nil })
+}
+
+func (g given) wantLogin(t *testing.T, want string) credentials {
+	t.Helper()
+	c, err := g.read(t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	body, err := c.loginBody()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := json.Marshal(body["auth"]); err != nil || string(got) != want || c.auth.IdentityEndpoint != "https://keystone.test/v3" {
+		t.Errorf("login at %s is\n%s (%v), want\n%s", c.auth.IdentityEndpoint, got, err, want)
+	}
+	return c
+}
+
+func (g given) wantRefusal(t *testing.T, want string) {
+	t.Helper()
+	_, err := g.read(t)
+	if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter") || strings.Contains(err.Error(), "\n") {
+		t.Errorf("got %v, want one line with %q and no secret", err, want)
+	}
 }
 
 func writeFile(t *testing.T, name, text string) string {
@@ -103,18 +135,7 @@ func TestCredentialsAsPeopleSaveThem(t *testing.T) {
 			given{env: env + " OS_PROJECT_DOMAIN_ID=d2"}, annIs + `"scope":{"project":{"domain":{"id":"d2"},"name":"web"}}}`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, err := tc.read(t)
-			if err != nil {
-				t.Fatal(err)
-			}
-			body, err := c.loginBody()
-			if err != nil {
-				t.Fatal(err)
-			}
-			if got, err := json.Marshal(body["auth"]); err != nil || string(got) != tc.login {
-				t.Errorf("login is\n%s (%v), want\n%s", got, err, tc.login)
-			}
-			if c.auth.IdentityEndpoint != "https://keystone.test/v3" || c.region != "cern" || c.visibility != "public" || c.tls != (tlsSettings{}) {
+			if c := tc.wantLogin(t, tc.login); c.region != "cern" || c.visibility != "public" || c.tls != (tlsSettings{}) {
 				t.Errorf("got %+v", c)
 			}
 		})
@@ -195,12 +216,7 @@ func TestBadCredentialsAreNamedButNotShown(t *testing.T) {
 		"no CA file":         {given{env: fiveVariables + " OS_CACERT=/no/such"}, "OS_CACERT must name a file"},
 		"key, not its name":  {given{env: fiveVariables + " OS_KEY=-----BEGINhunter2"}, "OS_KEY must be the name of a file"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			_, err := tc.read(t)
-			if err == nil || !strings.Contains(err.Error(), tc.want) || strings.Contains(err.Error(), "hunter") || strings.Contains(err.Error(), "\n") {
-				t.Errorf("got %v, want one line with %q and no secret", err, tc.want)
-			}
-		})
+		t.Run(name, func(t *testing.T) { tc.wantRefusal(t, tc.want) })
 	}
 }
 
@@ -261,9 +277,10 @@ func FuzzPassword(f *testing.F) {
 
 func FuzzCloudsYAML(f *testing.F) {
 	f.Add(byName)
+	f.Add("clouds: {prod: &a {region_name: [a], regions: [b, {name: a, values: *a}], verify: *a, token: t}}")
 	f.Add("clouds: {a: &a {verify: no, auth: ~}, b: {<<: *a}}")
 	f.Fuzz(func(t *testing.T, text string) {
-		if s := (settings{}); s.fillFromFile([]byte(text)) == nil {
+		if s := (settings{}); s.fillFromFile([]byte(text), "prod") == nil {
 			mustLogIn(t, s)
 		}
 	})

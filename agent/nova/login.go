@@ -136,13 +136,13 @@ func (c *Client) joinLogin(ctx context.Context) *login {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
+	switch f, _ := errors.AsType[*fault](err); {
 	case err == nil:
 		a.pause = 0
-	case a.refusedBy(err):
+	case a.refusedBy(f):
 		a.pause = min(max(2*a.pause, firstLoginPause), maxLoginPause)
 		a.notBefore = time.Now().Add(a.pause - rand.N(a.pause/10)) //nolint:gosec // Jitter.
-		err = errorf(Outage, "%w: check %s", err, a.suspects())
+		err = errorf(Outage, "%w: check %s", err, a.suspects(f.status))
 	default:
 		l.abandoned = ctx.Err() != nil
 	}
@@ -160,10 +160,11 @@ func (c *Client) forget(s *session) {
 	}
 }
 
-func (a *account) refusedBy(err error) bool {
-	f, ok := errors.AsType[*fault](err)
-	return ok && (f.status == http.StatusUnauthorized ||
-		f.status == http.StatusNotFound && f.native && a.auth.ApplicationCredentialSecret != "")
+// refusedBy reports whether f, which may be nil, is Keystone's no to these
+// credentials. An application credential or token that it does not know gets 404.
+func (a *account) refusedBy(f *fault) bool {
+	return f != nil && (f.status == http.StatusUnauthorized ||
+		f.native && (f.status == http.StatusForbidden || f.status == http.StatusNotFound && a.auth.Password == ""))
 }
 
 func (c *Client) logIn(ctx context.Context, a *account) (*session, error) {
@@ -174,7 +175,7 @@ func (c *Client) logIn(ctx context.Context, a *account) (*session, error) {
 	s := &session{account: a, began: time.Now()}
 	var reply tokenBody
 	header, err := c.send(ctx, s, a.auth.IdentityEndpoint, request{operation: authenticate, body: body, reply: &reply})
-	if f, ok := errors.AsType[*fault](err); ok && f.status >= 300 && f.status <= http.StatusMethodNotAllowed && !f.native && !a.refusedBy(err) {
+	if f, ok := errors.AsType[*fault](err); ok && f.status >= 300 && f.status <= http.StatusMethodNotAllowed && !f.native && !a.refusedBy(f) {
 		return nil, errorf(Outage, "%w: if this lasts, check %s", err, a.source.spell("auth_url"))
 	}
 	if err != nil {
@@ -233,6 +234,10 @@ func (b *tokenBody) compute(creds credentials) (endpoint, error) {
 	}
 	e := chosen[0]
 	if slices.ContainsFunc(chosen, func(other endpoint) bool { return other.region() != e.region() }) {
+		if creds.region == "" && creds.defaultRegion != "" {
+			creds.region = creds.defaultRegion
+			return b.compute(creds)
+		}
 		return endpoint{}, fmt.Errorf("the cloud has several regions: set %s; the catalog has %v", src.spell("region_name"), offered)
 	}
 	if e.URL = strings.TrimRight(e.URL, "/"); !computeVersion.MatchString(e.URL) {

@@ -141,6 +141,9 @@ type fault struct {
 
 func (f *fault) Error() string { return f.text }
 
+// overQuota has the words of Nova's own quota driver, and those of unified limits.
+var overQuota = regexp.MustCompile(`(?i)maximum number of metadata items|server_metadata_items is over limit`)
+
 // judge turns an unwanted status into an error of the right Kind, or into nil
 // for a key that was already deleted.
 func (s *session) judge(r request, answer gophercloud.ErrUnexpectedResponseCode) error {
@@ -158,7 +161,7 @@ func (s *session) judge(r request, answer gophercloud.ErrUnexpectedResponseCode)
 	case notFound && r.operation == deleteMetadatum && strings.HasPrefix(message, "Metadata item was not found"):
 		return nil
 	case r.method != http.MethodPost:
-	case status == http.StatusForbidden && strings.Contains(strings.ToLower(message), "maximum number of metadata items"):
+	case status == http.StatusForbidden && overQuota.MatchString(message):
 		kind = OverQuota
 	case status == http.StatusBadRequest, status == http.StatusInternalServerError, status == http.StatusNotFound && name != "":
 		kind = Refused
@@ -204,7 +207,7 @@ func parseRetryAfter(value string, now time.Time) time.Duration {
 
 // clean makes text from the network fit to show: one short line, without secrets.
 func (s *session) clean(text string) string {
-	for _, secret := range []string{s.token, s.account.auth.Password, s.account.auth.ApplicationCredentialSecret} {
+	for _, secret := range []string{s.token, s.account.auth.TokenID, s.account.auth.Password, s.account.auth.ApplicationCredentialSecret} {
 		text = redact(text, secret)
 	}
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !strconv.IsPrint(r) }), " ")

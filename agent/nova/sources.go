@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,6 +22,7 @@ type source string
 const (
 	fromCloudConf  source = "cloud.conf"
 	fromCloudsYAML source = "clouds.yaml"
+	fromTrustee    source = "os-trustee"
 	fromVariables  source = "the environment"
 )
 
@@ -34,12 +36,15 @@ var spellings = map[string]struct{ conf, env string }{
 	"user_id":                       {"user-id trustee-id", "OS_USER_ID OS_USERID"},
 	"username":                      {"username", "OS_USERNAME"},
 	"password":                      {"password trustee-password", "OS_PASSWORD"},
+	"token":                         {"", "OS_TOKEN OS_AUTH_TOKEN"},
+	"auth_type":                     {"", "OS_AUTH_TYPE"},
 	"trust_id":                      {"trust-id", "OS_TRUST_ID"},
 	"project_id":                    {"tenant-id project-id", "OS_PROJECT_ID OS_TENANT_ID"},
 	"project_name":                  {"tenant-name project-name", "OS_PROJECT_NAME OS_TENANT_NAME"},
 	"domain_id":                     {"domain-id", "OS_DOMAIN_ID"},
 	"domain_name":                   {"domain-name", "OS_DOMAIN_NAME"},
-	"default_domain":                {"", "OS_DEFAULT_DOMAIN"},
+	"default_domain":                {"", "OS_DEFAULT_DOMAIN OS_DEFAULT_DOMAIN_ID"},
+	"default_domain_name":           {"", "OS_DEFAULT_DOMAIN_NAME"},
 	"user_domain_id":                {"user-domain-id", "OS_USER_DOMAIN_ID"},
 	"user_domain_name":              {"user-domain-name", "OS_USER_DOMAIN_NAME"},
 	"project_domain_id":             {"tenant-domain-id project-domain-id", "OS_PROJECT_DOMAIN_ID"},
@@ -61,7 +66,9 @@ var spellings = map[string]struct{ conf, env string }{
 // spell returns a setting's name as this source's user writes it.
 func (src source) spell(key string) string {
 	switch {
-	case src == fromCloudConf:
+	case src == fromTrustee:
+		return cmp.Or(trusteeKeys[key], key)
+	case src == fromCloudConf && spellings[key].conf != "":
 		return strings.Fields(spellings[key].conf)[0]
 	case src == fromVariables:
 		return strings.Fields(spellings[key].env)[0]
@@ -96,6 +103,20 @@ func (s settings) fill(key, value string) {
 	s[key] = cmp.Or(s[key], value)
 }
 
+// completeWith fills the gaps in who logs in, and where, unless s says enough.
+func (s settings) completeWith(more settings) {
+	if s.complete() {
+		return
+	}
+	for key := range spellings {
+		if !slices.Contains(connectionKeys, key) {
+			s.fill(key, more[key])
+		}
+	}
+}
+
+func (s settings) complete() bool { return new(credentials).setLogin(s) == nil }
+
 func isSecret(key string) bool { return key == "password" || key == "application_credential_secret" }
 
 // readCredentials uses the first source that is configured, and never falls back to another.
@@ -110,8 +131,7 @@ func readCredentials(ctx context.Context, secret func(context.Context) (map[stri
 		if files, err = secret(ctx); err != nil {
 			return c, fmt.Errorf("reading the Secret with the OpenStack credentials: %w", err)
 		}
-		src = fromCloudConf
-		s, err = readSecret(files)
+		src, s, err = readSecret(files)
 	case env["cloud"] != "":
 		src = fromCloudsYAML
 		s, err = readCloud(env)

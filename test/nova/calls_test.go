@@ -37,7 +37,7 @@ func TestEachCallIsOneRequestAndIsCounted(t *testing.T) {
 		if want := (landb.Metadata{"theirs": "x", "landb-set": "A B"}); !maps.Equal(merged, want) || !maps.Equal(read, want) {
 			t.Errorf("merged %v and read %v, want %v", merged, read, want)
 		}
-		for quota, want := range map[int]int{0: 0, 128: 128, -1: math.MaxInt32} {
+		for quota, want := range map[int]int{0: 128, 5: 5, -1: math.MaxInt32} {
 			r.cloud.SetQuota(quota)
 			got, err := r.Quota(ctx)
 			must(t, err)
@@ -73,7 +73,7 @@ func TestFind(t *testing.T) {
 		find := func(name, providerID string) (nova.ServerID, error) {
 			return r.Find(t.Context(), nova.Locator{NodeName: name, ProviderID: providerID})
 		}
-		for _, prefix := range []string{"openstack:///", "openstack://cern/"} {
+		for _, prefix := range []string{"openstack:///", "openstack://", "openstack://cern/"} {
 			if id, err := find("other", prefix+strings.ToUpper(r.server.ID)); id != r.id {
 				t.Errorf("%s: got %q, %v", prefix, id, err)
 			}
@@ -92,6 +92,9 @@ func TestFind(t *testing.T) {
 			if id, err := find(name, ""); string(id) != want {
 				t.Errorf("%s: got %q, %v", name, id, err)
 			}
+		}
+		if id, err := find("node-1", "rke2://node-10"); id != r.id {
+			t.Errorf("with RKE2's providerID: got %q, %v", id, err)
 		}
 		_, err = find("node.1", "")
 		wantError(t, err, nova.NoServer, `"node.1"`)
@@ -117,16 +120,21 @@ func TestErrorKinds(t *testing.T) {
 		"deleted":              {func(r rig) { r.server.Delete() }, nova.Gone, "could not be found"},
 		"another server's 404": {answer(standin.Respond(404, nil, another)), nova.Refused, "404"},
 		"quota":                {func(r rig) { r.cloud.SetQuota(0) }, nova.OverQuota, "exceeds 0"},
-		"policy":               {answer(standin.Forbidden()), nova.Outage, "403"},
-		"locked":               {func(r rig) { r.server.SetLocked(true) }, nova.Outage, "is locked (req-"},
-		"proxy 404":            {answer(standin.ProxyError(404)), nova.Outage, "404"},
-		"proxy 502":            {answer(standin.ProxyError(502)), nova.Outage, "502"},
-		"every token refused":  {answer(standin.ProxyError(401)), nova.Outage, "401"},
-		"dropped":              {answer(standin.Drop()), nova.Outage, "writing metadata"},
-		"hanging":              {answer(standin.Hang()), nova.Outage, "no answer in 60 s"},
-		"long message":         {answer(standin.Respond(409, nil, `{"x":{"message":"a\n\u001b`+strings.Repeat("b", 999)+`"}}`)), nova.Outage, "a " + strings.Repeat("b", 298) + "..."},
-		"Keystone 500":         {func(r rig) { r.cloud.Inject(standin.Always(isLogin, standin.InternalError())) }, nova.Outage, "Keystone answered 500"},
-		"Keystone 404":         {func(r rig) { r.cloud.Inject(standin.Always(isLogin, standin.ProxyError(404))) }, nova.Outage, "check auth-url"},
+		"unified limits": {func(r rig) {
+			r.server.SetMetadata(map[string]string{"theirs": "x"})
+			r.cloud.SetUnifiedLimits(true)
+			r.cloud.SetQuota(1)
+		}, nova.OverQuota, "over limit of 1"},
+		"policy":              {answer(standin.Forbidden()), nova.Outage, "403"},
+		"locked":              {func(r rig) { r.server.SetLocked(true) }, nova.Outage, "is locked (req-"},
+		"proxy 404":           {answer(standin.ProxyError(404)), nova.Outage, "404"},
+		"proxy 502":           {answer(standin.ProxyError(502)), nova.Outage, "502"},
+		"every token refused": {answer(standin.ProxyError(401)), nova.Outage, "401"},
+		"dropped":             {answer(standin.Drop()), nova.Outage, "writing metadata"},
+		"hanging":             {answer(standin.Hang()), nova.Outage, "no answer in 60 s"},
+		"long message":        {answer(standin.Respond(409, nil, `{"x":{"message":"a\n\u001b`+strings.Repeat("b", 999)+`"}}`)), nova.Outage, "a " + strings.Repeat("b", 298) + "..."},
+		"Keystone 500":        {func(r rig) { r.cloud.Inject(standin.Always(isLogin, standin.InternalError())) }, nova.Outage, "Keystone answered 500"},
+		"Keystone 404":        {func(r rig) { r.cloud.Inject(standin.Always(isLogin, standin.ProxyError(404))) }, nova.Outage, "check auth-url"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withRig(t, func(t *testing.T, r rig) {

@@ -85,6 +85,38 @@ func TestWrongCredentialsCauseTenLoginsInAnHour(t *testing.T) {
 	})
 }
 
+func TestATrustWhoseCreatorHasLeftIsRefused(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		r.cloud.SetUserDisabled(true)
+		for range 3600 {
+			wantError(t, r.get(t.Context()), nova.Outage, "the user who created the trust is disabled or has lost their role")
+			time.Sleep(time.Second)
+		}
+		wantCount(t, "logins in the first hour", r.cloud.Logins(), 10)
+		r.cloud.SetUserDisabled(false)
+		time.Sleep(15 * time.Minute)
+		must(t, r.get(t.Context()))
+	})
+}
+
+func TestATokenServesUntilItExpires(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		token, c := r.cloud.IssueToken(), r.cloud.Credentials()
+		setVariables(t, "OS_AUTH_TYPE=v3fedkerb", "OS_AUTH_URL="+c.AuthURL, "OS_PROJECT_ID="+c.ProjectID, "OS_TOKEN="+token)
+		var err error
+		r.Client, err = nova.New(t.Context(), nova.Options{Transport: r.cloud})
+		must(t, err)
+		r.cloud.Inject(standin.Times(1, isLogin, standin.Respond(500, http.Header{"X-Openstack-Request-Id": {token}}, "")))
+		wantError(t, r.get(t.Context()), nova.Outage, "(***)")
+		must(t, r.post(t.Context()))
+		time.Sleep(time.Hour)
+		for range 2 {
+			wantError(t, r.get(t.Context()), nova.Outage, "check that OS_TOKEN has not expired")
+		}
+		wantCount(t, "logins", r.cloud.Logins(), 3)
+	})
+}
+
 func TestRotationCostsNoFailedLogin(t *testing.T) {
 	forEachLogin(t, func(t *testing.T, r rig, conf func(standin.Credentials) string) {
 		must(t, r.get(t.Context()))
@@ -99,7 +131,7 @@ func TestRotationCostsNoFailedLogin(t *testing.T) {
 
 func TestAnOutageOfKeystoneIsNoRefusal(t *testing.T) {
 	forEachLogin(t, func(t *testing.T, r rig, _ func(standin.Credentials) string) {
-		for _, fault := range []standin.Fault{standin.Drop(), standin.Hang(), standin.ProxyError(404), standin.ProxyError(503)} {
+		for _, fault := range []standin.Fault{standin.Drop(), standin.Hang(), standin.ProxyError(403), standin.ProxyError(404), standin.ProxyError(503)} {
 			r.cloud.Inject(standin.Times(1, isLogin, fault))
 			wantError(t, r.get(t.Context()), nova.Outage, "logging in")
 		}
@@ -212,15 +244,7 @@ func TestPrivateCA(t *testing.T) {
 	must(t, try(withLine("ca-file=\ntls-insecure=true")))
 	wantError(t, try(withLine("ca-file=/host/nowhere.crt")), nova.Outage, "for a private CA, check ca-file")
 
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OS_") {
-			t.Setenv(name, "")
-		}
-	}
-	for _, variable := range append(cloud.Credentials().Env(), "OS_CACERT="+file) {
-		name, value, _ := strings.Cut(variable, "=")
-		t.Setenv(name, value)
-	}
+	setVariables(t, append(cloud.Credentials().Env(), "OS_CACERT="+file)...)
 	must(t, try(nova.Options{}))
 }
 

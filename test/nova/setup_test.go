@@ -3,6 +3,7 @@ package nova_test
 
 import (
 	"context"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -79,6 +80,19 @@ func (s *secret) read(context.Context) (map[string][]byte, error) {
 	defer s.mu.Unlock()
 	s.reads++
 	return map[string][]byte{"cloud.conf": []byte(s.conf)}, nil
+}
+
+// setVariables leaves no OS_* variable but these, given as NAME=value.
+func setVariables(t *testing.T, variables ...string) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OS_") {
+			t.Setenv(name, "")
+		}
+	}
+	for _, variable := range variables {
+		name, value, _ := strings.Cut(variable, "=")
+		t.Setenv(name, value)
+	}
 }
 
 func isLogin(c standin.Call) bool { return c.Op == standin.OpLogin }

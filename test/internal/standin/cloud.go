@@ -37,6 +37,7 @@ type Cloud struct {
 	servers   []*Server // oldest first, deleted ones included
 	byID      map[string]*Server
 	quota     int
+	unified   bool
 	pageSize  int
 	latency   time.Duration
 	keystone  keystone
@@ -81,6 +82,11 @@ func (c *Cloud) Close() {
 
 // SetQuota sets how many metadata keys a server may have; -1 is unlimited.
 func (c *Cloud) SetQuota(keys int) { c.locked(func() { c.quota = keys }) }
+
+// SetUnifiedLimits switches Nova to the quota driver that keeps its limits in
+// Keystone. That words a refusal differently and, from Nova 31, takes a quota of
+// 0 for one that is not registered: it is reported, but not enforced.
+func (c *Cloud) SetUnifiedLimits(on bool) { c.locked(func() { c.unified = on }) }
 
 // SetPageSize sets the most servers that one page of a list holds.
 func (c *Cloud) SetPageSize(servers int) { c.locked(func() { c.pageSize = servers }) }

@@ -16,7 +16,8 @@ type project struct{ id, name string }
 // account is a user with a role in one project, its trustee and its application credential.
 type account struct {
 	Credentials
-	project *project
+	project  *project
+	disabled bool // the user; the trustee is another
 }
 
 // Catalog shapes the compute entry of the service catalog. Every region has an
@@ -77,6 +78,12 @@ func (k *keystone) setSecrets(a *account, password string) {
 // SetCatalog shapes the catalog of later logins.
 func (c *Cloud) SetCatalog(catalog Catalog) { c.locked(func() { c.keystone.catalog = catalog }) }
 
+// SetUserDisabled disables or enables the user of Credentials, who created its
+// trust. Tokens that were issued stay: follow with ExpireTokens.
+func (c *Cloud) SetUserDisabled(disabled bool) {
+	c.locked(func() { c.keystone.member.disabled = disabled })
+}
+
 func (x *exchange) routeKeystone() {
 	x.call.Op = OpKeystoneOther
 	x.rest = strings.TrimSuffix(x.call.Path, "/")
@@ -131,6 +138,7 @@ type loginRequest struct {
 			}
 		}
 		AppCredential struct{ ID, Secret string } `json:"application_credential"`
+		Token         struct{ ID string }
 	}
 	Scope *struct {
 		Project *reference
@@ -145,17 +153,22 @@ func (x *exchange) login() reply {
 		return keystoneError(http.StatusBadRequest, "Invalid input for field identity.")
 	}
 	check := k.checkPassword
-	if body.Auth.Identity.Methods[0] == "application_credential" {
+	switch body.Auth.Identity.Methods[0] {
+	case "application_credential":
 		check = k.checkAppCredential
+	case "token":
+		check = k.checkToken
 	}
 	t, refusal := check(body.Auth)
-	if t == nil {
+	switch {
+	case t == nil:
 		return refusal
+	case t.account.disabled && body.Auth.Scope != nil && body.Auth.Scope.Trust != nil:
+		return keystoneError(http.StatusForbidden, "Trustor is disabled.")
+	case t.account.disabled:
+		return unauthorized()
 	}
-	id := "gAAAAA" + rand.Text()
-	t.expires = time.Now().Add(k.lifetime)
-	k.tokens[id] = t
-	k.secrets = append(k.secrets, id)
+	id := k.issue(t)
 
 	inDomain := object{"id": "default", "name": "Default"}
 	description := object{
@@ -186,6 +199,18 @@ func (k *keystone) checkAppCredential(login loginRequest) (*token, reply) {
 		return &token{account: a, scoped: true}, reply{}
 	}
 	return nil, keystoneError(http.StatusNotFound, "Could not find Application Credential: "+given.ID+".")
+}
+
+// checkToken trades a token for one in a project, which expires no later.
+func (k *keystone) checkToken(login loginRequest) (*token, reply) {
+	old, scope := k.tokens[login.Identity.Token.ID], login.Scope
+	switch {
+	case old == nil || old.revoked || !time.Now().Before(old.expires):
+		return nil, keystoneError(http.StatusNotFound, "Failed to validate token")
+	case scope != nil && (scope.Project == nil || scope.Project.incomplete() || !scope.Project.is(old.account.ProjectID, old.account.ProjectName)):
+		return nil, unauthorized()
+	}
+	return &token{account: old.account, scoped: scope != nil, expires: old.expires}, reply{}
 }
 
 func (k *keystone) checkPassword(login loginRequest) (*token, reply) {

@@ -80,7 +80,12 @@ func (x *exchange) beginMetadata(s *Server, caller *account) (answer reply, save
 		clear(merged)
 	}
 	maps.Copy(merged, call.Metadata)
-	if c.quota >= 0 && len(merged) > c.quota {
+	switch {
+	case c.quota < 0, c.quota == 0 && c.unified, len(merged) <= c.quota:
+	case c.unified:
+		return novaError(http.StatusForbidden, fmt.Sprintf("Project None is over a limit for [Resource server_metadata_items "+
+			"is over limit of %d due to current usage 0 and delta %d]", c.quota, len(merged))), nil
+	default:
 		return novaError(http.StatusForbidden, fmt.Sprint("Maximum number of metadata items exceeds ", c.quota)), nil
 	}
 	for _, value := range call.Metadata {

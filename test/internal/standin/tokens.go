@@ -1,6 +1,7 @@
 package standin
 
 import (
+	"crypto/rand"
 	"net/http"
 	"time"
 )
@@ -18,6 +19,23 @@ type token struct {
 
 // SetTokenLifetime sets how long new tokens last; the default is an hour.
 func (c *Cloud) SetTokenLifetime(d time.Duration) { c.locked(func() { c.keystone.lifetime = d }) }
+
+// IssueToken returns a token of the user of Credentials, as `openstack token issue` does.
+func (c *Cloud) IssueToken() (id string) {
+	c.locked(func() { id = c.keystone.issue(&token{account: c.keystone.member, scoped: true}) })
+	return id
+}
+
+// issue gives t an id and, unless it has one, an expiry.
+func (k *keystone) issue(t *token) string {
+	id := "gAAAAA" + rand.Text()
+	if t.expires.IsZero() {
+		t.expires = time.Now().Add(k.lifetime)
+	}
+	k.tokens[id] = t
+	k.secrets = append(k.secrets, id)
+	return id
+}
 
 // ExpireTokens makes Nova answer 401, at once, to every token issued so far.
 func (c *Cloud) ExpireTokens() { c.locked(func() { clear(c.keystone.tokens) }) }
