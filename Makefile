@@ -16,7 +16,7 @@ DOCKER ?= docker
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 30s
 
-.PHONY: help build test lint demo playground manifests image contract soak fuzz bench smoke dist
+.PHONY: help build test lint demo playground manifests image contract compat soak drill fuzz bench smoke dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -59,6 +59,13 @@ image: ## Build and push IMAGE=registry/name:tag, and point the manifests at it
 
 contract: ## Check the stand-in, and any real cloud that the environment names, against one suite
 	$(GO) test ./test/contract -count=1 -v
+
+compat: ## Check against the last release, which needs the git history
+	$(GO_ENV) test/compat/api.sh
+	$(GO) test -tags compat ./test/compat -count=1
+
+drill: ## Print the minutes of traffic that maintenance and slips cost, in simulated time
+	$(GO) test ./test/sim -run '^TestDrill$$' -count=1 -v
 
 soak: ## Run the fault simulation with 10,000 seeds
 	$(GO) test ./test/sim -run TestSimulation -timeout 0 -seeds=10000

@@ -39,7 +39,7 @@ type pass struct {
 }
 
 func (p *pass) decide(snapshot cluster.Snapshot, node desired.Node) {
-	p.state = p.config.Policy.Decide(snapshot.Inputs, time.Now())
+	p.state = snapshot.Decide(p.config.Policy, time.Now())
 	p.want = p.state.Want(node)
 	p.see(p.server.have)
 }

@@ -96,7 +96,7 @@ func (c *cleanup) run(ctx context.Context) (err error) {
 	if c.snapshot, err = c.config.NodesAndClaims.Snapshot(); err != nil {
 		return err
 	}
-	c.state = c.config.Policy.Decide(c.snapshot.Inputs, time.Now())
+	c.state = c.snapshot.Decide(c.config.Policy, time.Now())
 	for _, f := range c.findings {
 		c.consider(f.node)
 	}

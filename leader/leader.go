@@ -133,7 +133,7 @@ func (t *term) look(snapshot cluster.Snapshot) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
-	state := t.config.Policy.Decide(snapshot.Inputs, now)
+	state := snapshot.Decide(t.config.Policy, now)
 	t.metrics.countNodes(snapshot.Nodes)
 	findings, wake := t.lookout.look(state, snapshot, now)
 	t.queue.add(findings...)

@@ -171,6 +171,17 @@ func (f *feed) notify() {
 	}
 }
 
+// notifyReport wakes only the views that follow reports.
+func (f *feed) notifyReport() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for v := range f.views {
+		if v.interest.Load().Reports {
+			v.wake()
+		}
+	}
+}
+
 // restart replaces a run whose store has fallen behind. An informer that lists
 // again does not tell when its store has caught up, but a new one does.
 func (f *feed) restart(ctx context.Context, old *run, trouble error) {
@@ -198,6 +209,8 @@ func (f *feed) start(ctx context.Context, trouble *error) *run {
 			UpdateFunc: func(before, after any) {
 				if !reflect.DeepEqual(before.(*item).part.significant(), after.(*item).part.significant()) {
 					f.notify()
+				} else if !before.(*item).part.sameReports(after.(*item).part) {
+					f.notifyReport()
 				}
 			},
 		},

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"slices"
+	"time"
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/suffix"
@@ -11,6 +12,14 @@ import (
 type Snapshot struct {
 	desired.Inputs
 	Claims []suffix.Claim
+	// OwnNodeOnly is set if the view watches no claim, no source of names and no other Node.
+	OwnNodeOnly bool
+}
+
+// Decide is Policy.Decide, with what the claims report among the inputs.
+func (s Snapshot) Decide(policy desired.Policy, now time.Time) *desired.State {
+	s.Inventories = suffix.Inventories(s.Nodes, s.Claims)
+	return policy.Decide(s.Inputs, now)
 }
 
 // Node returns the Node of that name.
@@ -40,6 +49,10 @@ func (p part) significant() part {
 		p.claims[i].Version, p.claims[i].Report = "", suffix.Report{}
 	}
 	return p
+}
+
+func (p part) sameReports(other part) bool {
+	return slices.EqualFunc(p.claims, other.claims, func(a, b suffix.Claim) bool { return a.Report.Equal(b.Report) })
 }
 
 // assemble joins the parts. Where several feeds have one Node, the first counts.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"k8s.io/client-go/tools/cache"
 )
@@ -13,10 +14,34 @@ type View struct {
 	// ingressOnly are watched while the one Node in always is an ingress node.
 	ingressOnly []*feed
 	changed     chan struct{}
+	interest    atomic.Pointer[Interest]
+}
+
+// Interest is what a view follows beyond what its Node's labels call for.
+type Interest struct {
+	// Sources watches all that an ingress node would, on a node that is none.
+	Sources bool
+	// Reports makes it a change when a claim's report alone has changed.
+	Reports bool
+}
+
+// Follow sets the view's interest. A wider one counts as a change, so that none is missed meanwhile.
+func (v *View) Follow(interest Interest) {
+	old := v.interest.Swap(&interest)
+	own, _ := read(v.always)
+	if interest.Reports && !old.Reports || interest.Sources != old.Sources && !isIngress(own) {
+		v.wake()
+	}
+}
+
+func (v *View) watchesAll(own []*item) bool {
+	return isIngress(own) || len(own) > 0 && v.interest.Load().Sources
 }
 
 func newView(always, ingressOnly []*feed) *View {
-	return &View{always: always, ingressOnly: ingressOnly, changed: make(chan struct{}, 1)}
+	v := &View{always: always, ingressOnly: ingressOnly, changed: make(chan struct{}, 1)}
+	v.interest.Store(&Interest{Reports: len(ingressOnly) == 0}) // the leader's views always follow them
+	return v
 }
 
 func (v *View) wake() {
@@ -45,7 +70,7 @@ func (v *View) Watch(ctx context.Context, changed func()) {
 	for ctx.Err() == nil {
 		feeds := v.always
 		if len(v.ingressOnly) > 0 {
-			if own, _ := read(v.always); isIngress(own) {
+			if own, _ := read(v.always); v.watchesAll(own) {
 				feeds = slices.Concat(feeds, v.ingressOnly)
 			}
 		}
@@ -62,12 +87,15 @@ func (v *View) Watch(ctx context.Context, changed func()) {
 // error that says why, and at most the view's own Node.
 func (v *View) Snapshot() (Snapshot, error) {
 	all, err := read(v.always)
-	if len(v.ingressOnly) > 0 && isIngress(all) {
+	ownNodeOnly := len(v.ingressOnly) > 0 && !v.watchesAll(all)
+	if len(v.ingressOnly) > 0 && !ownNodeOnly {
 		var more []*item
 		more, err = read(v.ingressOnly)
 		all = append(all, more...)
 	}
-	return assemble(all), err
+	snapshot := assemble(all)
+	snapshot.OwnNodeOnly = ownNodeOnly
+	return snapshot, err
 }
 
 func isIngress(own []*item) bool { return len(own) > 0 && own[0].part.node.Ingress }

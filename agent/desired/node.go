@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,11 +18,13 @@ import (
 
 // The annotations that users set. The first two may also be labels.
 const (
-	SetAnnotation     = "landb.cern.ch/set"
-	PoolAnnotation    = "landb.cern.ch/ingress-class"
-	HostAnnotation    = "landb.cern.ch/host"
-	AliasesAnnotation = "landb.cern.ch/aliases"
-	ExcludeAnnotation = "landb.cern.ch/exclude"
+	SetAnnotation      = "landb.cern.ch/set"
+	PoolAnnotation     = "landb.cern.ch/ingress-class"
+	HostAnnotation     = "landb.cern.ch/host"
+	AliasesAnnotation  = "landb.cern.ch/aliases"
+	ExcludeAnnotation  = "landb.cern.ch/exclude"
+	WithdrawAnnotation = "landb.cern.ch/withdraw"
+	ApproveAnnotation  = "landb.cern.ch/approve-removal"
 )
 
 // Node is all that matters of a Kubernetes Node. A heartbeat changes none of it.
@@ -43,6 +46,13 @@ type Node struct {
 	// Host and Aliases are as the user wrote them, and may be invalid.
 	Host    string
 	Aliases []string
+
+	// Withdrawal is the reason to step out that an ingress node's own object shows.
+	Withdrawal Withdrawal
+	// badWithdraw is a value of WithdrawAnnotation that is no boolean.
+	badWithdraw string
+	// approvals are the ids in ApproveAnnotation.
+	approvals []string
 }
 
 // ReadNode trims a Node. The result shares no map with it.
@@ -62,10 +72,20 @@ func (p Policy) ReadNode(n *corev1.Node) Node {
 		Pool:       ParseClasses(declared(PoolAnnotation)),
 		Host:       unquote(n.Annotations[HostAnnotation]),
 		Aliases:    landb.SplitList(n.Annotations[AliasesAnnotation]),
+		approvals:  landb.SplitList(strings.ToLower(n.Annotations[ApproveAnnotation])),
 	}
 	node.Ingress = !node.Exclude.excludes() && slices.ContainsFunc(p.IngressNodes, func(s labels.Selector) bool {
 		return s.Matches(labels.Set(n.Labels))
 	})
+	if node.Ingress {
+		node.Withdrawal = p.readWithdrawal(n)
+		if _, valid := readBool(n.Annotations[WithdrawAnnotation]); !valid {
+			node.badWithdraw = n.Annotations[WithdrawAnnotation]
+		}
+		if !metav1.HasAnnotation(n.ObjectMeta, SetAnnotation) && !metav1.HasLabel(n.ObjectMeta, SetAnnotation) {
+			node.Sets = p.IngressSets
+		}
+	}
 	for _, c := range n.Status.Conditions {
 		if c.Type == corev1.NodeReady {
 			node.Ready, node.Since = c.Status == corev1.ConditionTrue, c.LastTransitionTime.UTC()
@@ -98,13 +118,20 @@ func readExclusion(annotations map[string]string) Exclusion {
 }
 
 func (e Exclusion) excludes() bool {
-	excluded, _ := strconv.ParseBool(string(e))
+	excluded, _ := readBool(string(e))
 	return excluded
 }
 
 func (e Exclusion) valid() bool {
-	_, err := strconv.ParseBool(string(e))
-	return e == "" || err == nil
+	_, valid := readBool(string(e))
+	return valid
+}
+
+// readBool takes an empty value for false.
+func readBool(text string) (value, valid bool) {
+	text = strings.ToLower(unquote(text))
+	value, err := strconv.ParseBool(text)
+	return value, text == "" || err == nil
 }
 
 func unquote(value string) string { return strings.Trim(value, " \t\r\n\"'") }

@@ -12,6 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"landb-alias-agent/agent/landb"
 )
@@ -35,9 +37,40 @@ type Policy struct {
 
 	// Grace is how long a NotReady node is left as it is.
 	Grace time.Duration
-	// KeepLast leaves a NotReady ingress node as it is unless Ready ones serve its classes.
+	// KeepLast leaves a NotReady ingress node as it is until Ready ones that serve its classes have published.
 	KeepLast bool
+
+	// WithdrawOn is the reasons, besides its annotation, for which a node steps out.
+	WithdrawOn []Withdrawal
+	// IngressServices are the ingress controllers' Services. A node with no ready endpoint of any steps out.
+	IngressServices []types.NamespacedName
+	// NotServingGrace is how long a node keeps its names after its last ready endpoint has gone.
+	NotServingGrace time.Duration
+	// IngressSets are the sets of each ingress node that declares none.
+	IngressSets []string
+	// RemovalDelay is how long a name outlasts the last request for it. If nil, that follows from Guard.
+	RemovalDelay *time.Duration
+	// Guard holds back the removal of most names at once, and of a name's last copy.
+	Guard bool
+
+	// HostAnnotations are the annotations whose values list hosts.
+	HostAnnotations []string
+	// PublishServices reads those annotations on Services too.
+	PublishServices bool
 }
+
+// guardedDelay is the removal delay under Guard, unless one is given.
+const guardedDelay = 10 * time.Minute
+
+func (p Policy) removalDelay() time.Duration {
+	if p.RemovalDelay == nil && p.Guard {
+		return guardedDelay
+	}
+	return ptr.Deref(p.RemovalDelay, 0)
+}
+
+// waits reports whether a name that nobody asks for may stay for a while.
+func (p Policy) waits() bool { return p.Guard || p.removalDelay() > 0 }
 
 // Class is the name of an IngressClass or a GatewayClass, in lower case.
 type Class string

@@ -25,6 +25,7 @@ const (
 	NotIngressNode Reason = "NotIngressNode"
 	SetsTooLong    Reason = "SetsTooLong"
 	BadExclusion   Reason = "BadExclusion"
+	BadWithdrawal  Reason = "BadWithdrawal"
 )
 
 var explanations = map[Reason]struct{ cause, remedy string }{
@@ -41,6 +42,7 @@ var explanations = map[Reason]struct{ cause, remedy string }{
 	NotIngressNode:   {"only an ingress node gets a host of its own", "use the annotation " + AliasesAnnotation},
 	SetsTooLong:      {"the list of sets is over 255 characters, so the server keeps the sets it has", "shorten " + SetAnnotation},
 	BadExclusion:     {ExcludeAnnotation + " is neither true nor false, so nothing is excluded", `set it to "true" or remove it`},
+	BadWithdrawal:    {WithdrawAnnotation + " is neither true nor false, so it withdraws nothing", `set it to "true" or remove it`},
 }
 
 // Cause returns the reason in words.

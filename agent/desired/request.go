@@ -12,6 +12,7 @@ import (
 
 const (
 	ingressKind            = "Ingress"
+	serviceKind            = "Service"
 	ingressClassAnnotation = "kubernetes.io/ingress.class"
 )
 
@@ -40,6 +41,10 @@ type Request struct {
 	Classes []Class
 	Object  Object
 	Exclude Exclusion
+	// Created is the object's creation time in Unix seconds. Within a namespace, older objects get room first.
+	Created int64
+	// NeedsEndpoint is set for a Service that answers only on the nodes where it has a ready endpoint.
+	NeedsEndpoint bool
 }
 
 // ReadIngress returns a request for each host in an Ingress's rules and TLS blocks.
@@ -60,6 +65,7 @@ func ReadIngress(ingress *networkingv1.Ingress) []Request {
 		Classes: ParseClasses(classes),
 		Object:  readObject("networking.k8s.io/v1", ingressKind, ingress),
 		Exclude: readExclusion(ingress.Annotations),
+		Created: ingress.CreationTimestamp.Unix(),
 	}.forHosts(hosts)
 }
 

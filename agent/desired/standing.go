@@ -31,8 +31,8 @@ func (s *State) inGrace(node Node) bool {
 }
 
 // Replacements returns the Ready ingress nodes on whose account the policy does
-// not keep a NotReady one: together they serve all its classes. Whoever clears that
-// node first confirms them, or two nodes failing together could each rely on the other.
+// not keep a NotReady one: they have published, and together serve all its classes. Whoever
+// clears that node first confirms them, or two nodes failing together could each rely on the other.
 func (s *State) Replacements(node Node) []Node {
 	if node.Ready || !node.Ingress || !s.policy.KeepLast {
 		return nil
@@ -42,7 +42,7 @@ func (s *State) Replacements(node Node) []Node {
 		served []Class
 	)
 	for _, other := range s.ingress {
-		if other.Ready && other.Name != node.Name {
+		if other.Ready && other.Name != node.Name && s.vouches(other) {
 			if len(other.Pool) == 0 {
 				return []Node{other}
 			}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"landb-alias-agent/agent/landb"
 )
 
@@ -14,13 +16,19 @@ type Inputs struct {
 	Nodes          []Node
 	Requests       []Request
 	DefaultClasses []Class
+	// Hostless has the Ingresses and routes that ask for no host, to tell them from deleted ones.
+	Hostless []Object
+	// Endpoints has, for each Service in use, the nodes where it has a ready endpoint.
+	Endpoints map[types.NamespacedName][]string
+	// Inventories has what each node with a claim reports. It is nil for a claim with no report.
+	Inventories map[string]*Inventory
 }
 
 // State is what a policy makes of its inputs at one moment. It is never changed.
 type State struct {
-	policy   Policy
-	now      time.Time
-	defaults []Class
+	policy Policy
+	now    time.Time
+	in     Inputs
 
 	// ingress has the ingress nodes, Ready or not, in byte order of name.
 	ingress   []Node
@@ -36,7 +44,7 @@ type State struct {
 // Decide is the one place where Nodes and requests become what servers should carry.
 func (p Policy) Decide(in Inputs, now time.Time) *State {
 	s := &State{
-		policy: p, now: now, defaults: in.DefaultClasses,
+		policy: p, now: now, in: in,
 		nodeNames: map[landb.Name]bool{},
 		admitted:  map[landb.Name][]*Request{},
 		reserved:  map[landb.Name]string{},
@@ -114,7 +122,7 @@ func (s *State) serves(pool []Class, r *Request) bool {
 	case s.policy.Classless || len(filter)+len(pool) == 0:
 		return true
 	default:
-		classes = s.defaults
+		classes = s.in.DefaultClasses
 	}
 	return len(narrow(narrow(classes, filter), pool)) > 0
 }

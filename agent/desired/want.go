@@ -3,6 +3,7 @@ package desired
 import (
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"landb-alias-agent/agent/landb"
@@ -21,11 +22,17 @@ type Want struct {
 	fixed     []landb.Entry
 	templated bool
 	skipped   []Skip
+	turns     func() map[landb.Name]turn
+
+	// The rest is set by Gate. Entries in unmoved wait, and do not follow the node's number.
+	unmoved   []landb.Entry
+	witnesses []Witness
+	past      Past
 }
 
 // Want returns what the node's server should carry.
 func (s *State) Want(node Node) Want {
-	w := Want{Node: node, Standing: s.Standing(node), state: s}
+	w := Want{Node: node, Standing: s.Standing(node), state: s, turns: sync.OnceValue(func() map[landb.Name]turn { return s.turns(node) })}
 	if w.Standing != Ready {
 		return w
 	}
@@ -57,6 +64,9 @@ func (s *State) Want(node Node) Want {
 	}
 	if !node.Exclude.valid() {
 		w.skip(string(node.Exclude), BadExclusion)
+	}
+	if node.badWithdraw != "" {
+		w.skip(node.badWithdraw, BadWithdrawal)
 	}
 	return w
 }
@@ -135,7 +145,7 @@ func (w Want) Entries(number landb.Suffix) []landb.Entry {
 	if host, reason := w.TemplateHost(number); host != "" && reason == "" {
 		entries = append(entries, landb.Entry{Name: host, Suffix: landb.NoSuffix})
 	}
-	return landb.Sorted(entries, w.fixed)
+	return landb.Sorted(entries, w.fixed, w.unmoved)
 }
 
 // Declared returns the entries that the node's annotations give outright, sorted.

@@ -43,16 +43,12 @@ func (m Metadata) AliasCalls(entries []Entry, owner ClusterID) []Call {
 	if held, regular := m.parse(); regular && slices.Equal(held, Sorted(entries)) {
 		return nil
 	}
-	calls := m.Resend(entries, owner)
-	if len(calls) > 1 && maps.Equal(m, m.After(calls[0])) {
-		return calls[1:] // an earlier change was cut short after its POST
-	}
-	return calls
+	return m.Resend(entries, owner)
 }
 
-// Resend is AliasCalls for at least one entry, with the POST made even if it
-// changes nothing. The POST carries every key, since LANDB takes the server's
-// new list from the request alone.
+// Resend is AliasCalls for at least one entry, even if the server holds just
+// those. The POST goes first and carries every key, changed or not, since LANDB
+// takes the server's new list from the request alone.
 func (m Metadata) Resend(entries []Entry, owner ClusterID) []Call {
 	post := pack(entries)
 	var surplus []string

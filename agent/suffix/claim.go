@@ -7,7 +7,6 @@ package suffix
 
 import (
 	"errors"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -29,26 +28,10 @@ type Claim struct {
 	Number landb.Suffix
 	Holder Holder
 	Report Report
+	// Challenged is the leader's mark on a claim that it takes for abandoned. A live holder removes it.
+	Challenged bool
 
 	// UID and Version make an update or a deletion conditional.
 	UID     types.UID
 	Version string
-}
-
-// Report is the names that a claim's holder could not publish.
-type Report struct {
-	Refused, OverQuota []landb.Name
-}
-
-// maxReported bounds each list, since every ingress node watches every claim.
-const maxReported = 200
-
-// Bounded returns as much of the report as a claim carries.
-func (r Report) Bounded() Report {
-	return Report{r.Refused[:min(len(r.Refused), maxReported)], r.OverQuota[:min(len(r.OverQuota), maxReported)]}
-}
-
-// Equal reports whether two reports name the same names.
-func (r Report) Equal(other Report) bool {
-	return slices.Equal(r.Refused, other.Refused) && slices.Equal(r.OverQuota, other.OverQuota)
 }

@@ -19,10 +19,12 @@ import (
 
 // The stored form of a claim. Every later release must be able to read it.
 const (
-	leasePrefix         = "landb-suffix-"
-	serverAnnotation    = "landb.cern.ch/server-id"
-	refusedAnnotation   = "landb.cern.ch/refused"
-	overQuotaAnnotation = "landb.cern.ch/over-quota"
+	leasePrefix          = "landb-suffix-"
+	serverAnnotation     = "landb.cern.ch/server-id"
+	refusedAnnotation    = "landb.cern.ch/refused"
+	overQuotaAnnotation  = "landb.cern.ch/over-quota"
+	reportAnnotation     = "landb.cern.ch/report"
+	challengedAnnotation = "landb.cern.ch/challenged"
 )
 
 // Leases keeps claims in the API server. A write that finds a claim other than
@@ -94,11 +96,10 @@ func leaseName(n landb.Suffix) string { return leasePrefix + strconv.Itoa(int(n)
 
 // lease carries the UID because an update creates a missing Lease unless it names one.
 func (c Claim) lease() *coordinationv1.Lease {
-	annotations := map[string]string{serverAnnotation: string(c.Holder.Server)}
-	for key, names := range map[string][]landb.Name{refusedAnnotation: c.Report.Refused, overQuotaAnnotation: c.Report.OverQuota} {
-		for _, name := range names {
-			annotations[key] = strings.TrimPrefix(annotations[key]+","+string(name), ",")
-		}
+	annotations := c.Report.annotations()
+	annotations[serverAnnotation] = string(c.Holder.Server)
+	if c.Challenged {
+		annotations[challengedAnnotation] = "true"
 	}
 	return &coordinationv1.Lease{
 		ObjectMeta: metav1.ObjectMeta{Name: leaseName(c.Number), UID: c.UID, ResourceVersion: c.Version, Annotations: annotations},
@@ -112,17 +113,12 @@ func ReadLease(lease *coordinationv1.Lease) []Claim {
 	if err != nil || n < 0 || lease.Name != leaseName(landb.Suffix(n)) {
 		return nil
 	}
-	names := func(key string) (names []landb.Name) {
-		for _, name := range landb.SplitList(lease.Annotations[key]) {
-			names = append(names, landb.Name(name))
-		}
-		return names
-	}
 	return []Claim{{
-		Number:  landb.Suffix(n),
-		Holder:  Holder{ptr.Deref(lease.Spec.HolderIdentity, ""), nova.ServerID(lease.Annotations[serverAnnotation])},
-		Report:  Report{names(refusedAnnotation), names(overQuotaAnnotation)},
-		UID:     lease.UID,
-		Version: lease.ResourceVersion,
+		Number:     landb.Suffix(n),
+		Holder:     Holder{ptr.Deref(lease.Spec.HolderIdentity, ""), nova.ServerID(lease.Annotations[serverAnnotation])},
+		Report:     readReport(lease.Annotations),
+		Challenged: metav1.HasAnnotation(lease.ObjectMeta, challengedAnnotation),
+		UID:        lease.UID,
+		Version:    lease.ResourceVersion,
 	}}
 }

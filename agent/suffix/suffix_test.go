@@ -109,7 +109,7 @@ spec:
 `), &stored); err != nil {
 		t.Fatal(err)
 	}
-	claim := Claim{12, holder("a"), Report{[]landb.Name{"x", "y"}, []landb.Name{"z"}}, "u", "7"}
+	claim := Claim{Number: 12, Holder: holder("a"), Report: Report{Refused: []landb.Name{"x", "y"}, OverQuota: []landb.Name{"z"}}, UID: "u", Version: "7"}
 	if diff := cmp.Diff([]Claim{claim}, ReadLease(&stored)); diff != "" {
 		t.Errorf("read (-want +got):\n%s", diff)
 	}

@@ -59,7 +59,7 @@ type prospect struct {
 
 // forecast returns a prospect for each Node, in order, and then for each forgotten server.
 func (s survey) forecast() (*desired.State, []prospect) {
-	state := s.policy.Decide(s.Inputs, s.now)
+	state := s.Decide(s.policy, s.now)
 	numbers := suffix.Forecast(state, s.Claims, s.servers)
 	var prospects []prospect
 	inUse := map[nova.ServerID]bool{}

@@ -7,18 +7,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-logr/logr"
-	"github.com/prometheus/client_golang/prometheus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
-	"k8s.io/klog/v2"
 
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/cmd/internal/settings"
 	"landb-alias-agent/cmd/internal/version"
 )
@@ -77,25 +73,6 @@ func (k *Kubernetes) ClusterID(ctx context.Context) (landb.ClusterID, error) {
 		return "", &apiError{fmt.Errorf("reading the default of --cluster-id: %w", err)}
 	}
 	return landb.ClusterID(namespace.UID), nil
-}
-
-// ToOpenStack reads and checks the credentials. It makes no request to OpenStack.
-func (k *Kubernetes) ToOpenStack(ctx context.Context, registerer prometheus.Registerer) (*nova.Client, error) {
-	options := nova.Options{Registerer: registerer, UserAgent: userAgent()}
-	if k.settings.CloudConfigSecret.Name != "" {
-		options.Secret = k.readSecret
-	}
-	return nova.New(ctx, options)
-}
-
-func (k *Kubernetes) readSecret(ctx context.Context) (map[string][]byte, error) {
-	name := k.settings.CloudConfigSecret
-	ctx = klog.NewContext(ctx, logr.Discard()) // client-go logs the body of a reply at -v=8
-	secret, err := k.Core.Secrets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
-	if err != nil {
-		return nil, &apiError{fmt.Errorf("--cloud-config-secret %s: %w", name, err)}
-	}
-	return secret.Data, nil
 }
 
 // apiError is a request to the API server that failed.

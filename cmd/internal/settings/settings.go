@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/types"
@@ -70,7 +71,17 @@ func New() *Settings {
 	define(f, &p.Offset, "suffix-offset", "0", "the first `number` of --load-N-", offset)
 	define(f, &p.Sticky, "suffix-policy", "sorted", "the `policy` for numbers: sorted follows node names, sticky keeps what a node has", sticky)
 	define(f, &p.Grace, "not-ready-grace", "0", "the `time` for which a NotReady node keeps its aliases, number and sets", duration(0))
-	f.BoolVar(&p.KeepLast, "keep-last-ingress-node", false, "keep a NotReady ingress node unless Ready ones serve all its classes")
+	f.BoolVar(&p.KeepLast, "keep-last-ingress-node", false, "keep a NotReady ingress node until Ready ones that serve all its classes have published")
+
+	define(f, &p.WithdrawOn, "withdraw-on", "", "the `reasons` for which a node gives up its shared names: cordon, exclude-label, deletion, network-unavailable", desired.ParseWithdrawals)
+	define(f, &p.IngressServices, "ingress-service", "", "the ingress controllers' `Services`, as namespace/name; a node with no ready endpoint of any gives up its names", services)
+	define(f, &p.NotServingGrace, "not-serving-grace", "2m", "the `time` for which a node keeps its names after its last ready endpoint has gone", duration(0))
+	define(f, &p.IngressSets, "ingress-node-sets", "", "the LANDB `sets` of each ingress node that declares none", sets)
+	define(f, &p.RemovalDelay, "removal-delay", "", "the `time` for which a name outlasts the last object that asked for it; by default 0, or 10m under --guard-removals", removalDelay)
+	f.BoolVar(&p.Guard, "guard-removals", false, "hold the removal of most names at once, and of a name's last copy")
+
+	define(f, &p.HostAnnotations, "host-annotations", "landb.cern.ch/hosts", "the `annotations` whose values list hosts", annotationKeys)
+	f.BoolVar(&p.PublishServices, "publish-services", false, "read those annotations on Services too")
 
 	s.logging.addFlags(f)
 	return s
@@ -158,4 +169,42 @@ func classes(text string) ([]desired.Class, error) {
 		}
 	}
 	return list, nil
+}
+
+func services(text string) ([]types.NamespacedName, error) {
+	var names []types.NamespacedName
+	for _, item := range landb.SplitList(text) {
+		name, err := secretName(item)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not namespace/name, such as ingress-nginx/ingress-nginx-controller", item)
+		}
+		names = append(names, name)
+	}
+	return names, nil
+}
+
+func sets(text string) ([]string, error) {
+	list := landb.SplitList(text)
+	if utf8.RuneCountInString(strings.Join(list, ",")) > landb.MaxValue {
+		return nil, fmt.Errorf("it must be at most %d characters", landb.MaxValue)
+	}
+	return list, nil
+}
+
+func removalDelay(text string) (*time.Duration, error) {
+	if text == "" {
+		return nil, nil
+	}
+	delay, err := duration(0)(text)
+	return &delay, err
+}
+
+func annotationKeys(text string) ([]string, error) {
+	keys := landb.SplitList(text)
+	for _, key := range keys {
+		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
+			return nil, fmt.Errorf("%q is not an annotation's key; part several with commas", key)
+		}
+	}
+	return keys, nil
 }

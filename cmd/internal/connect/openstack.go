@@ -1,0 +1,32 @@
+package connect
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/nova"
+)
+
+// ToOpenStack reads and checks the credentials. It makes no request to OpenStack.
+func (k *Kubernetes) ToOpenStack(ctx context.Context, registerer prometheus.Registerer) (*nova.Client, error) {
+	options := nova.Options{Registerer: registerer, UserAgent: userAgent()}
+	if k.settings.CloudConfigSecret.Name != "" {
+		options.Secret = k.readSecret
+	}
+	return nova.New(ctx, options)
+}
+
+func (k *Kubernetes) readSecret(ctx context.Context) (map[string][]byte, error) {
+	name := k.settings.CloudConfigSecret
+	ctx = klog.NewContext(ctx, logr.Discard()) // client-go logs the body of a reply at -v=8
+	secret, err := k.Core.Secrets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, &apiError{fmt.Errorf("--cloud-config-secret %s: %w", name, err)}
+	}
+	return secret.Data, nil
+}
