@@ -11,28 +11,24 @@ import (
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
 	"landb-alias-agent/test/internal/controlplane"
+	"landb-alias-agent/test/internal/helm"
 )
 
 const (
 	manifests = "../../manifests"
-	generated = manifests + "/install.yaml"
-	header    = "# Generated from manifests/base by `make manifests`. Do not edit.\n"
-
 	namespace = "landb-system"
 	name      = "landb-alias-agent"
 )
 
 var (
-	update = flag.Bool("update", false, "rewrite "+generated)
+	update = flag.Bool("update", false, "rewrite the generated files")
 	// cluster is shared, so only `kubectl apply -f manifests/` changes it.
 	cluster *controlplane.ControlPlane
 )
@@ -43,6 +39,14 @@ var guarded = map[string]string{
 	"LANDB_KEEP_LAST_INGRESS_NODE": "true",
 	"LANDB_NOT_READY_GRACE":        "2m",
 	"LANDB_WITHDRAW_ON":            "cordon,exclude-label,deletion,network-unavailable",
+}
+
+// copiedIntoChart is what the chart takes as it is. A chart can read no file outside itself.
+var copiedIntoChart = []string{
+	"base/rbac.yaml",
+	"components/monitoring/dashboard.json",
+	"components/monitoring/podmonitor.yaml",
+	"components/monitoring/rules.yaml",
 }
 
 func TestMain(m *testing.M) {
@@ -77,30 +81,48 @@ func install(t *testing.T) {
 }
 
 func TestGeneratedFileIsCurrent(t *testing.T) {
-	want := header + kubectl(t, "kustomize", manifests+"/base")
-	if *update {
-		check(t, os.WriteFile(generated, []byte(want), 0o644))
+	const header = "# Generated from manifests/%s by `make manifests`. Do not edit.\n"
+	files := map[string]string{"install.yaml": fmt.Sprintf(header, "base") + kubectl(t, "kustomize", manifests+"/base")}
+	for _, source := range copiedIntoChart {
+		text := string(read(t, filepath.Join(manifests, source)))
+		if filepath.Ext(source) == ".yaml" {
+			text = fmt.Sprintf(header, source) + text
+		}
+		files["chart/files/"+filepath.Base(source)] = text
 	}
-	got, err := os.ReadFile(generated)
-	check(t, err)
-	if string(got) != want {
-		t.Error("manifests/install.yaml differs from manifests/base: run `make manifests`")
+	for file, want := range files {
+		path := filepath.Join(manifests, file)
+		if *update {
+			check(t, os.WriteFile(path, []byte(want), 0o644))
+		}
+		if string(read(t, path)) != want {
+			t.Errorf("manifests/%s differs from its source: run `make manifests`", file)
+		}
 	}
 }
 
 // combination returns a folder whose kustomization adds components to the base.
 func combination(t *testing.T, components []string) string {
 	t.Helper()
+	return site(t, "resources: [../manifests/base]\ncomponents:\n- ../manifests/components/"+strings.Join(components, "\n- ../manifests/components/"))
+}
+
+// site returns a folder with a kustomization, beside a copy of manifests/.
+func site(t *testing.T, kustomization string) string {
+	t.Helper()
 	dir := t.TempDir()
-	check(t, os.CopyFS(dir, os.DirFS(manifests)))
-	text := "resources: [../base]\ncomponents:\n"
-	for _, component := range components {
-		text += "- ../components/" + component + "\n"
-	}
+	check(t, os.CopyFS(filepath.Join(dir, "manifests"), os.DirFS(manifests)))
 	dir = filepath.Join(dir, "site")
 	check(t, os.Mkdir(dir, 0o750))
-	check(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(text), 0o600))
+	check(t, os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600))
 	return dir
+}
+
+func kustomize(t *testing.T, dir string) []*unstructured.Unstructured {
+	t.Helper()
+	objects, err := controlplane.Decode([]byte(kubectl(t, "kustomize", dir)))
+	check(t, err)
+	return objects
 }
 
 func TestOverlays(t *testing.T) {
@@ -119,9 +141,8 @@ func TestOverlays(t *testing.T) {
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			kubectl(t, "apply", "--warnings-as-errors", "--dry-run=server", "--kustomize", tc.dir)
-			objects, err := controlplane.Decode([]byte(kubectl(t, "kustomize", tc.dir)))
-			check(t, err)
-			pod := podOf(t, objects)
+			objects := kustomize(t, tc.dir)
+			pod := helm.Pod(t, objects).Spec
 			check(t, admit(t, pod))
 
 			agent := pod.Containers[0]
@@ -193,17 +214,6 @@ func admit(t *testing.T, spec corev1.PodSpec) error {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
 	_, err := cluster.Client.CoreV1().Pods(namespace).Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err
-}
-
-func podOf(t *testing.T, objects []*unstructured.Unstructured) corev1.PodSpec {
-	t.Helper()
-	i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "DaemonSet" })
-	if i < 0 {
-		t.Fatal("no DaemonSet")
-	}
-	var daemonSet appsv1.DaemonSet
-	check(t, runtime.DefaultUnstructuredConverter.FromUnstructured(objects[i].Object, &daemonSet))
-	return daemonSet.Spec.Template.Spec
 }
 
 func variable(container corev1.Container, name string) string {

@@ -1,0 +1,263 @@
+package manifests_test
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"landb-alias-agent/test/internal/helm"
+)
+
+// rendering holds objects by "KIND NAMESPACE/NAME".
+type rendering map[string]*unstructured.Unstructured
+
+func byName(objects []*unstructured.Unstructured) rendering {
+	r := rendering{}
+	for _, o := range objects {
+		r[o.GetKind()+" "+o.GetNamespace()+"/"+o.GetName()] = o
+	}
+	return r
+}
+
+// object decodes one object, which must be there.
+func object[T any](t *testing.T, objects []*unstructured.Unstructured, key string) (typed T) {
+	t.Helper()
+	all := byName(objects)
+	if all[key] == nil {
+		t.Fatalf("no %s among %q", key, slices.Sorted(maps.Keys(all)))
+	}
+	text, err := all[key].MarshalJSON()
+	check(t, err)
+	check(t, json.Unmarshal(text, &typed))
+	return typed
+}
+
+func same[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// essence drops what the chart and the overlays may differ in: the Namespace,
+// Helm's own labels, the order of variables, and the image, which `make image` edits.
+func essence(t *testing.T, objects []*unstructured.Unstructured) rendering {
+	t.Helper()
+	r := byName(objects)
+	delete(r, "Namespace /"+namespace)
+	for _, o := range r {
+		for _, label := range []string{"app.kubernetes.io/instance", "app.kubernetes.io/managed-by", "helm.sh/chart"} {
+			unstructured.RemoveNestedField(o.Object, "metadata", "labels", label)
+		}
+		if o.GetKind() == "DaemonSet" {
+			pod := helm.Pod(t, objects)
+			agent := &pod.Spec.Containers[0]
+			agent.Image = ""
+			slices.SortFunc(agent.Env, func(a, b corev1.EnvVar) int { return strings.Compare(a.Name, b.Name) })
+			template, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&pod)
+			check(t, err)
+			check(t, unstructured.SetNestedMap(o.Object, template, "spec", "template"))
+		}
+	}
+	return r
+}
+
+func TestChartLintsStrictly(t *testing.T) {
+	h := helm.New(t)
+	h.Run("lint", "--strict", h.Chart)
+	h.Run("lint", "--strict", h.Chart, "--values", "testdata/central-values.yaml")
+}
+
+func TestChartInstallsWhatTheOverlaysDo(t *testing.T) {
+	h := helm.New(t)
+	for values, dir := range map[string]string{
+		"":                                     manifests + "/overlays/guarded",
+		"guarded: false":                       manifests + "/base",
+		"envFromSecret: openstack-credentials": combination(t, []string{"guarded", "os-variables"}),
+		"privateCA: {configMap: openstack-ca}": combination(t, []string{"guarded", "private-ca"}),
+		"ingressOnly: true":                    combination(t, []string{"guarded", "ingress-only"}),
+
+		"{podMonitor: {enabled: true}, prometheusRule: {enabled: true}, dashboard: {enabled: true}}": combination(t, []string{"guarded", "monitoring"}),
+		// What is left of a file whose entries are commented out.
+		"\ufeffsettings:\r\nargs:\r\nenv:\r\nsecretEnv:\r\ncloudConfig:\r\npodMonitor:\r\nrbac:\r\nserviceAccount:\r\nguarded:\r\ntolerations:\r\nnodeSelector:\r\naffinity:\r\n": manifests + "/overlays/guarded",
+	} {
+		same(t, "with the values "+values, essence(t, h.Render(namespace, values)), essence(t, kustomize(t, dir)))
+	}
+}
+
+func TestChartRolesFollowTheSettings(t *testing.T) {
+	h := helm.New(t)
+	for _, tc := range []struct{ release, values, leases, secretSpace, secret string }{
+		{"dns", "", "dns", "kube-system", "cloud-config"},
+		{"123", "cloudConfig: {name: os-trustee}", "123", "kube-system", "os-trustee"},
+		{"dns", "cloudConfig: {namespace: openstack-system}", "dns", "openstack-system", "cloud-config"},
+		{"dns", "{cloudConfig: {enabled: false}, args: [--cloud-config-secret=Team/Own]}", "dns", "team", "own"},
+		{"dns", "{cloudConfig: {enabled: true}, env: {OS_CLOUD: cern}}", "dns", "kube-system", "cloud-config"},
+		{"kube-system", "settings: {namespace: leases, cloudConfigSecret: a/b}", "leases", "a", "b"},
+	} {
+		objects := h.Render(tc.release, tc.values)
+		agent := helm.Pod(t, objects).Spec.Containers[0]
+		same(t, "the Secret", strings.ToLower(variable(agent, "LANDB_CLOUD_CONFIG_SECRET")), tc.secretSpace+"/"+tc.secret)
+		if tc.leases != tc.release {
+			same(t, "the Leases' namespace", variable(agent, "LANDB_NAMESPACE"), tc.leases)
+		}
+		leases, secret := tc.leases+"/"+name, tc.secretSpace+"/"+name+"-cloud-config"
+		same(t, "the Leases' Role", object[rbacv1.Role](t, objects, "Role "+leases).Rules[0].Resources, []string{"leases"})
+		same(t, "the Secret's Role", object[rbacv1.Role](t, objects, "Role "+secret).Rules[0].ResourceNames, []string{tc.secret})
+		for _, binding := range []string{"RoleBinding " + leases, "RoleBinding " + secret, "ClusterRoleBinding /" + name} {
+			same(t, binding, object[rbacv1.RoleBinding](t, objects, binding).Subjects, []rbacv1.Subject{{Kind: "ServiceAccount", Namespace: tc.release, Name: name}})
+		}
+		object[corev1.ServiceAccount](t, objects, "ServiceAccount "+tc.release+"/"+name)
+	}
+
+	objects := h.Render("dns", "{rbac: {create: false}, serviceAccount: {create: false, name: own}}")
+	same(t, "the ServiceAccount", helm.Pod(t, objects).Spec.ServiceAccountName, "own")
+	for key := range byName(objects) {
+		if !strings.HasPrefix(key, "DaemonSet ") && !strings.HasPrefix(key, "CustomResourceDefinition ") {
+			t.Errorf("%s is created against the values", key)
+		}
+	}
+}
+
+func TestChartTakesTheCentralControllersValues(t *testing.T) {
+	h := helm.New(t)
+	values := string(read(t, "testdata/central-values.yaml"))
+	objects := h.Render(namespace, values)
+	pod := helm.Pod(t, objects)
+	agent := pod.Spec.Containers[0]
+	for variableName, want := range map[string]string{
+		"LANDB_INGRESS_NODE_LABELS": "role=ingress,role=edge",
+		"LANDB_ZAP_DEVEL":           "true",
+		"LANDB_GUARD_REMOVALS":      "true",
+		"LANDB_CLOUD_CONFIG_SECRET": "", // the file gives OS_* variables, and no cloudConfig
+		"OS_PROJECT_ID":             "12345678",
+	} {
+		same(t, variableName, variable(agent, variableName), want)
+	}
+	same(t, "args", agent.Args, nil)
+	same(t, "the image", agent.Image+" "+string(agent.ImagePullPolicy), "registry.example.org/dns/agent:1.10 Always")
+	same(t, "the pull Secrets", pod.Spec.ImagePullSecrets, []corev1.LocalObjectReference{{Name: "registry"}})
+	same(t, "the Secrets of variables", []string{agent.EnvFrom[0].SecretRef.Name, agent.EnvFrom[1].SecretRef.Name}, []string{"openstack", "aliases-env"})
+	same(t, "the password", string(object[corev1.Secret](t, objects, "Secret landb-system/aliases-env").Data["OS_PASSWORD"]), ` "a#b: {{ $(c) }}' `)
+	same(t, "the tolerations", pod.Spec.Tolerations, []corev1.Toleration{{Operator: "Exists"}, {Key: "dedicated", Operator: "Exists"}})
+	same(t, "the pod's labels", pod.Labels, map[string]string{"app.kubernetes.io/name": name})
+	same(t, "the annotations", pod.Annotations["team"]+pod.Annotations["prometheus.io/port"], "web9090")
+	same(t, "the port", agent.Ports[0].ContainerPort, 9090)
+	same(t, "the users", []int64{*pod.Spec.SecurityContext.FSGroup, *agent.SecurityContext.RunAsUser}, []int64{1000, 1001})
+	same(t, "the volume", pod.Spec.Volumes[0].ConfigMap.Name+agent.VolumeMounts[0].MountPath, "cern-ca/etc/cern")
+	same(t, "the ServiceAccount", object[corev1.ServiceAccount](t, objects, "ServiceAccount landb-system/"+pod.Spec.ServiceAccountName).Annotations["team"], "web")
+
+	monitor := object[struct {
+		Metadata struct{ Labels struct{ Release string } }
+		Spec     struct {
+			PodMetricsEndpoints []struct{ Interval, ScrapeTimeout string }
+		}
+	}](t, objects, "PodMonitor landb-system/aliases")
+	endpoint := monitor.Spec.PodMetricsEndpoints[0]
+	same(t, "the PodMonitor", []string{monitor.Metadata.Labels.Release, endpoint.Interval, endpoint.ScrapeTimeout}, []string{"monitoring", "1m", "10s"})
+
+	install(t)
+	pod.Spec.ServiceAccountName = name
+	check(t, admit(t, pod.Spec))
+
+	rotated := helm.Pod(t, h.Render(namespace, strings.Replace(values, "a#b", "new", 1)))
+	if maps.Equal(rotated.Annotations, pod.Annotations) {
+		t.Error("a new password would not restart the agents")
+	}
+}
+
+func TestChartReadsSettingsAsPeopleWriteThem(t *testing.T) {
+	h := helm.New(t)
+	for _, tc := range []struct{ values, variable, want string }{
+		{"settings: {ingressClass: [a, b]}", "LANDB_INGRESS_CLASS", "a,b"},
+		{"settings: {ingressClass: 'a, b,'}", "LANDB_INGRESS_CLASS", "a, b,"},
+		{"settings: {removalDelay: 0}", "LANDB_REMOVAL_DELAY", "0"},
+		{"settings: {guardRemovals: false}", "LANDB_GUARD_REMOVALS", "false"},
+		{"settings: {withdrawOn: []}", "LANDB_WITHDRAW_ON", ""},
+		{"settings: {hostAnnotations: []}", "LANDB_HOST_ANNOTATIONS", ","},
+		{"settings: {notReadyGrace: null}", "LANDB_NOT_READY_GRACE", "2m"},
+		{"{settings: {notReadyGrace: 1m}, env: {LANDB_NOT_READY_GRACE: 3m}}", "LANDB_NOT_READY_GRACE", "3m"},
+		{"{env: {LANDB_NOT_READY_GRACE: 3m}, args: [--not-ready-grace=4m]}", "LANDB_NOT_READY_GRACE", "4m"},
+		{"args: [--ingress-node-labels, role=edge]", "LANDB_INGRESS_NODE_LABELS", "role=edge"},
+		{"args: [' --ingress-node-labels role=edge', '']", "LANDB_INGRESS_NODE_LABELS", "role=edge"},
+		{"args: ['--ingress-node-sets=WEB SERVERS']", "LANDB_INGRESS_NODE_SETS", "WEB SERVERS"},
+		{"args: [-zap-devel, -v, 4]", "LANDB_V", "4"},
+		{"args: [--withdraw-on=]", "LANDB_WITHDRAW_ON", ""},
+		{"env: {GOMEMLIMIT: 100MiB}", "GOMEMLIMIT", "100MiB"},
+	} {
+		agent := helm.Pod(t, h.Render(namespace, tc.values)).Spec.Containers[0]
+		same(t, tc.values, variable(agent, tc.variable), tc.want)
+		if len(slices.DeleteFunc(agent.Env, func(v corev1.EnvVar) bool { return v.Name != tc.variable })) > 1 {
+			t.Errorf("%s: %s is there twice", tc.values, tc.variable)
+		}
+	}
+}
+
+func TestChartPlacement(t *testing.T) {
+	h := helm.New(t)
+	const zones = `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+  {matchExpressions: [{key: a, operator: Exists}]}, {matchExpressions: [{key: b, operator: Exists}]}]}}}`
+	for values, want := range map[string]string{
+		"ingressOnly: true\nsettings: {ingressNodeLabels: [edge, tier=1]}":                          "edge,tier=1",
+		"ingressOnly: true\nargs: ['--ingress-node-labels=\" edge , tier = 1,,empty=\"']":           "edge,tier=1,empty=",
+		"confirmPlacement: true\n" + zones:                                                          "a,b",
+		"ingressOnly: true\nconfirmPlacement: true\nsettings: {ingressNodeLabels: 'c,d'}\n" + zones: "a&c,b&c,a&d,b&d",
+		"nodeSelector: {kubernetes.io/os: linux}":                                                   "",
+	} {
+		same(t, values, affinityTerms(helm.Pod(t, h.Render(namespace, values)).Spec), want)
+	}
+	pod := helm.Pod(t, h.Render(namespace, "{nodeSelector: {edge: true}, confirmPlacement: true}"))
+	same(t, "the nodeSelector", pod.Spec.NodeSelector, map[string]string{"edge": "true", corev1.LabelOSStable: "linux"})
+}
+
+func TestChartRefusesAndNamesTheCause(t *testing.T) {
+	h := helm.New(t)
+	refuses := func(release, values, cause string) {
+		t.Helper()
+		if _, err := h.Template(release, values); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s in %s: %v, want an error that says %q", values, release, err, cause)
+		}
+	}
+	refuses("kube-system", "", "control plane")
+	refuses("kube-system", "rbac: {create: false}", "control plane")
+	for values, cause := range map[string]string{
+		"args: [--namespace=Kube-System]":                "control plane",
+		"settings: {namespace: kube-node-lease}":         "control plane",
+		"nodeSelector: {role: master}":                   "confirmPlacement",
+		"affinity: {podAntiAffinity: {}}":                "confirmPlacement",
+		"setings: {}":                                    "setings",
+		"settings: {ingressClas: a}":                     "ingressClas",
+		"settings: {ingressClass: 'a b'}":                "ingressClass",
+		"settings: {ingressNodeLabels: []}":              "ingressNodeLabels",
+		"settings: {ingressNodeLabels: ['role!=web']}":   "ingressNodeLabels",
+		"settings: {withdrawOn: [cordn]}":                "cordn",
+		"settings: {removalDelay: 10}":                   "removalDelay",
+		"settings: {notReadyGrace: 2 minutes}":           "notReadyGrace",
+		"settings: {dryRun: 'no'}":                       "dryRun",
+		"settings: {ingressService: nginx}":              "ingressService",
+		"settings: {nodeHostTemplate: edge.cern.ch}":     "nodeHostTemplate",
+		"settings: {metricsBindAddress: 'localhost:80'}": "probes",
+		"podMonitor: {enable: true}":                     "enable",
+		"image: {tag: 1.10}":                             "tag",
+		"image: {repository: 'example.org/agent:1'}":     "repository",
+		"resources: {limits: {memory: 256MB}}":           "memory",
+		"securityContext: {runAsUsr: 1}":                 "runAsUsr",
+		"args: [--ingres-class=a]":                       "--ingres-class",
+		"args: [--ingress-class=a,b]":                    "comma",
+		"args: [--node-name=node-1]":                     "its own Node",
+		"args: [--cloud-config-secret=cloud-config]":     "NAMESPACE/NAME",
+		"env: {LANDB_INGRES_CLASS: a}":                   "LANDB_INGRES_CLASS",
+		"secretEnv: {LANDB_NAMESPACE: kube-system}":      "LANDB_NAMESPACE",
+	} {
+		refuses(namespace, values, cause)
+	}
+}
