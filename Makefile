@@ -9,14 +9,19 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 POINT = sed 's|^\( *\)image: .*|\1image: $(IMAGE)|'
 STAMP = landb-alias-agent/cmd/internal/version
 BUILD = build -ldflags '-s -w -X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
+# tools/release is a module of its own, which ./... does not reach.
+RELEASE = $(GO) -C tools/release run . $(1) -dir '$(CURDIR)/$(2)' -platforms '$(3)' -chart '$(CURDIR)/manifests/chart' \
+	-version '$(VERSION)' -commit '$(COMMIT)' $(if $(IMAGE),-image '$(IMAGE)')
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 IMAGE_PLATFORMS ?= linux/amd64,linux/arm64
+# Where you will serve dist/. Only the krew manifest names it.
+DIST_URL ?= https://example.org/landb-alias-agent/$(VERSION)
 DOCKER ?= docker
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 FUZZTIME ?= 30s
 
-.PHONY: help build test lint demo playground manifests image contract compat soak drill fuzz bench smoke dist
+.PHONY: help build test lint demo playground manifests push image contract compat soak drill fuzz bench smoke dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-11s %s\n", $$1, $$2 }' Makefile
@@ -31,12 +36,15 @@ else
 	@echo 'No C compiler found: testing without the race detector.'
 	$(GO) test -timeout 30m ./...
 endif
+	$(GO) -C tools/release test ./...
+	@command -v helm >/dev/null || echo 'NOT RUN: the chart was not rendered, linted or installed, because helm is not on PATH.'
 	@command -v promtool >/dev/null || echo 'NOT RUN: the alert rules were not tested, because promtool is not on PATH.'
 
 lint: ## Run gofmt, go vet and golangci-lint
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt on: $$files" >&2; exit 1; }
 	$(GO) vet ./...
 	$(GO_ENV) $(GOLANGCI_LINT) run
+	cd tools/release && $(GO) vet ./... && $(GO_ENV) $(GOLANGCI_LINT) run
 
 demo: ## Watch real agents follow a local cluster through its life
 	@$(GO) build -o bin/demo ./test/cmd/demo
@@ -46,10 +54,20 @@ playground: build ## Leave that cluster up; HANDSET=1 starts with hand-set alias
 	@$(GO) build -o bin/demo ./test/cmd/demo
 	@bin/demo -playground -binary bin/landb-alias-agent $(if $(HANDSET),-hand-set)
 
-manifests: ## Regenerate manifests/install.yaml from manifests/base
+manifests: ## Regenerate manifests/install.yaml and manifests/chart/files
 	$(GO) test ./test/manifests -run TestGeneratedFileIsCurrent -count=1 -update
 
-image: ## Build and push IMAGE=registry/name:tag, and point the manifests at it
+# The stamp alone names the commit: what Go would record depends on untracked files.
+push: ## Push IMAGE=registry/name:tag and its chart, with no Docker and no change to the checkout
+	$(if $(IMAGE),,$(error Name the image to push: make push IMAGE=registry/name:tag))
+	@for platform in $$(echo '$(IMAGE_PLATFORMS)' | tr , ' '); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		echo "Building for $$platform"; \
+		GOOS=$$os GOARCH=$$arch $(GO) $(BUILD) -buildvcs=false -o bin/$${os}_$$arch/landb-alias-agent ./cmd/landb-alias-agent || exit; \
+	done
+	@$(call RELEASE,push,bin,$(IMAGE_PLATFORMS))
+
+image: ## Build and push IMAGE=registry/name:tag with Docker, and point the manifests at it
 	$(if $(IMAGE),,$(error Name the image to push: make image IMAGE=registry/name:tag))
 	$(DOCKER) buildx build --platform '$(IMAGE_PLATFORMS)' --build-arg 'VERSION=$(VERSION)' --build-arg 'COMMIT=$(COMMIT)' --tag '$(IMAGE)' --push .
 	@for file in manifests/base/daemonset.yaml manifests/install.yaml; do \
@@ -79,11 +97,11 @@ fuzz: ## Run each fuzz target for FUZZTIME
 bench: ## Measure latency, calls and memory; ROWS picks some
 	$(GO) run ./test/cmd/bench $(if $(ROWS),-rows '$(ROWS)')
 
-smoke: ## Test the DaemonSet with IMAGE on a throwaway cluster, whose pods reach this machine at LISTEN=host:port
-	$(if $(and $(IMAGE),$(LISTEN)),,$(error This deletes a Node of kubectl's current cluster. Run: make smoke IMAGE=name:tag LISTEN=host:port))
-	$(GO) run ./test/cmd/smoke -image '$(IMAGE)' -listen '$(LISTEN)'
+smoke: ## Test the DaemonSet with IMAGE, or from CHART, on a throwaway cluster, whose pods reach this machine at LISTEN=host:port
+	$(if $(and $(or $(IMAGE),$(CHART)),$(LISTEN)),,$(error This deletes a Node of kubectl's current cluster. Run: make smoke IMAGE=name:tag LISTEN=host:port))
+	$(GO) run ./test/cmd/smoke -image '$(IMAGE)' -listen '$(LISTEN)' $(CHART)
 
-dist: ## Build archives for PLATFORMS into dist/, with checksums and the install manifest for IMAGE
+dist: ## Build archives for PLATFORMS into dist/, with checksums, a krew manifest, and the chart and install manifest for IMAGE
 	rm -rf dist && mkdir dist
 	$(if $(IMAGE),$(POINT),cat) manifests/install.yaml >dist/install.yaml
 	@for platform in $(PLATFORMS); do \
@@ -93,4 +111,5 @@ dist: ## Build archives for PLATFORMS into dist/, with checksums and the install
 		cp README.md dist/install.yaml dist/$$name && \
 		tar -C dist -czf dist/$$name.tar.gz $$name && rm -r dist/$$name || exit; \
 	done
-	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz install.yaml >checksums.txt
+	$(call RELEASE,dist,dist,$(PLATFORMS)) -url '$(DIST_URL)'
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz *.tgz *.yaml >checksums.txt

@@ -20,6 +20,14 @@ import (
 // patience outlasts pulling the image, and replacing a leader.
 const patience = 3 * time.Minute
 
+// The chart goes into a namespace other than the manifests', since it must work in any.
+const (
+	chartNamespace         = "landb-smoke"
+	chartNamespaceManifest = `apiVersion: v1
+kind: Namespace
+metadata: {name: ` + chartNamespace + `, labels: {pod-security.kubernetes.io/enforce: restricted}}`
+)
+
 var imageLine = regexp.MustCompile(`(?m)^ +image: (.*)$`)
 
 func manifestWith(image string) (string, error) {
@@ -79,15 +87,19 @@ func kubectl(ctx context.Context, args ...string) (string, error) {
 	return kubectlWith(ctx, "", args...)
 }
 
-// kubectlWith returns the standard output. Arguments appear in its error, so secrets belong in stdin.
 func kubectlWith(ctx context.Context, stdin string, args ...string) (string, error) {
+	return output(ctx, stdin, "kubectl", args...)
+}
+
+// output returns the standard output. Arguments appear in its error, so secrets belong in stdin.
+func output(ctx context.Context, stdin, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(ctx, "kubectl", args...)
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("kubectl %s: %w\n%s%s", strings.Join(args, " "), err, &stdout, &stderr)
+		return "", fmt.Errorf("%s %s: %w\n%s%s", program, strings.Join(args, " "), err, &stdout, &stderr)
 	}
 	return stdout.String(), nil
 }

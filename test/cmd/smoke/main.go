@@ -2,7 +2,10 @@
 // the image changed, and checks the running DaemonSet against the OpenStack
 // stand-in, which it serves itself.
 //
-//	smoke -image NAME:TAG -listen HOST:PORT
+//	smoke -listen HOST:PORT -image NAME:TAG
+//	smoke -listen HOST:PORT CHART [HELM FLAG...]
+//
+// The second form installs a chart instead, with the image that it names.
 //
 // The cluster must be a throwaway one: the last step deletes a Node, which
 // returns only when its kubelet restarts. All else is removed at the end. Smoke
@@ -20,6 +23,7 @@ import (
 	"syscall"
 
 	"landb-alias-agent/test/internal/standin"
+	"landb-alias-agent/test/internal/testbed"
 )
 
 func main() {
@@ -28,7 +32,7 @@ func main() {
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *image, *listen)
+	err := run(ctx, *image, *listen, flag.Args()...)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "smoke:", err)
@@ -36,16 +40,18 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, image, listen string) (err error) {
-	if image == "" {
-		return errors.New("-image must name the agent's image")
+func run(ctx context.Context, image, listen string, chart ...string) (err error) {
+	if (image == "") == (len(chart) == 0) {
+		return errors.New("give either -image with the agent's image, or a chart")
 	}
 	if host, _, _ := net.SplitHostPort(listen); host == "" || net.ParseIP(host).IsUnspecified() {
 		return errors.New("-listen must be HOST:PORT with one address, since it goes into cloud.conf")
 	}
-	s := &smoke{cloud: standin.New()}
+	s := &smoke{cloud: standin.New(), namespace: testbed.Namespace, chart: chart}
 	defer s.cloud.Close()
-	if s.manifest, err = manifestWith(image); err != nil {
+	if len(chart) > 0 {
+		s.namespace, s.manifest = chartNamespace, chartNamespaceManifest
+	} else if s.manifest, err = manifestWith(image); err != nil {
 		return err
 	}
 	nodes, err := admit(ctx, s.manifest)

@@ -15,19 +15,31 @@ import (
 )
 
 const (
-	alias       = "landb-smoke"
-	host        = alias + ".cern.ch"
-	inNamespace = "--namespace=" + testbed.Namespace
-	daemonSet   = "daemonset/" + testbed.Name
+	alias     = "landb-smoke"
+	host      = alias + ".cern.ch"
+	daemonSet = "daemonset/" + testbed.Name
 )
 
 type smoke struct {
-	cloud    *standin.Cloud
-	manifest string
+	cloud     *standin.Cloud
+	namespace string
+	manifest  string
+	// chart, with any flags for helm, is installed after the manifest.
+	chart []string
 	// servers are named as their Nodes, and sorted.
 	servers []*standin.Server
 	// pods holds the pod of each server, as of the last rollout.
 	pods []string
+}
+
+func (s *smoke) inNamespace() string { return "--namespace=" + s.namespace }
+
+// helm does nothing in a run with no chart.
+func (s *smoke) helm(ctx context.Context, verb string, args ...string) (err error) {
+	if len(s.chart) > 0 {
+		_, err = output(ctx, "", "helm", append([]string{verb, testbed.Name, s.inNamespace()}, args...)...)
+	}
+	return err
 }
 
 type step struct {
@@ -56,6 +68,9 @@ func (s *smoke) install(ctx context.Context) error {
 	if _, err := kubectlWith(ctx, s.manifest, "apply", "--warnings-as-errors", "--filename=-"); err != nil {
 		return err
 	}
+	if err := s.helm(ctx, "install", s.chart...); err != nil {
+		return err
+	}
 	return s.awaitRollout(ctx)
 }
 
@@ -63,7 +78,7 @@ func (s *smoke) install(ctx context.Context) error {
 func (s *smoke) awaitRollout(ctx context.Context) error {
 	return eventually(ctx, func() error {
 		var list corev1.PodList
-		if err := get(ctx, &list, "pods", inNamespace); err != nil {
+		if err := get(ctx, &list, "pods", s.inNamespace()); err != nil {
 			return err
 		}
 		var pods []string
@@ -86,7 +101,7 @@ func (s *smoke) publish(ctx context.Context) error {
 	if _, err := kubectl(ctx, "label", "nodes", "--all", "role=ingress"); err != nil {
 		return err
 	}
-	if _, err := kubectl(ctx, "create", "ingress", alias, inNamespace, "--rule="+host+"/*=web:80"); err != nil {
+	if _, err := kubectl(ctx, "create", "ingress", alias, s.inNamespace(), "--rule="+host+"/*=web:80"); err != nil {
 		return err
 	}
 	return eventually(ctx, func() error { return numbered(s.servers) })
@@ -126,14 +141,14 @@ func (s *smoke) onEachPod(ctx context.Context, check func(number int, pod string
 
 func (s *smoke) readLogs(ctx context.Context) error {
 	return s.onEachPod(ctx, func(number int, pod string) error {
-		return expect(ctx, []string{"Wrote server metadata", s.servers[number].ID, entry(number)}, "logs", inNamespace, pod)
+		return expect(ctx, []string{"Wrote server metadata", s.servers[number].ID, entry(number)}, "logs", s.inNamespace(), pod)
 	})
 }
 
 func (s *smoke) scrape(ctx context.Context) error {
 	return s.onEachPod(ctx, func(number int, pod string) error {
 		return expect(ctx, []string{"\nlandb_node_in_sync 1\n", fmt.Sprintf("\nlandb_node_suffix %d\n", number)},
-			"get", "--raw", "/api/v1/namespaces/"+testbed.Namespace+"/pods/"+pod+":8080/proxy/metrics")
+			"get", "--raw", "/api/v1/namespaces/"+s.namespace+"/pods/"+pod+":8080/proxy/metrics")
 	})
 }
 
@@ -143,7 +158,7 @@ func (s *smoke) runCommands(ctx context.Context) error {
 	for _, server := range s.servers {
 		nodes = append(nodes, server.Name)
 	}
-	inPod := []string{"exec", inNamespace, daemonSet, "--", testbed.Name}
+	inPod := []string{"exec", s.inNamespace(), daemonSet, "--", testbed.Name}
 	return errors.Join(
 		expect(ctx, nodes, slices.Concat(inPod, []string{"plan"})...),
 		expect(ctx, append(nodes, host), slices.Concat(inPod, []string{"explain", host})...),
@@ -152,7 +167,7 @@ func (s *smoke) runCommands(ctx context.Context) error {
 
 func (s *smoke) restart(ctx context.Context) error {
 	s.cloud.ResetCalls()
-	if _, err := kubectl(ctx, "rollout", "restart", inNamespace, daemonSet); err != nil {
+	if _, err := kubectl(ctx, "rollout", "restart", s.inNamespace(), daemonSet); err != nil {
 		return err
 	}
 	if err := s.awaitRollout(ctx); err != nil {
@@ -184,8 +199,8 @@ func (s *smoke) deleteNode(ctx context.Context) error {
 // diagnose prints what uninstall is about to remove.
 func (s *smoke) diagnose(ctx context.Context) {
 	for _, args := range [][]string{
-		{"get", inNamespace, "daemonsets,pods,leases,events", "--output=wide"},
-		{"logs", inNamespace, "--selector=app.kubernetes.io/name=" + testbed.Name, "--prefix", "--tail=50", "--ignore-errors"},
+		{"get", s.inNamespace(), "daemonsets,pods,leases,events", "--output=wide"},
+		{"logs", s.inNamespace(), "--selector=app.kubernetes.io/name=" + testbed.Name, "--prefix", "--tail=50", "--ignore-errors"},
 	} {
 		if out, err := kubectl(ctx, args...); err != nil {
 			fmt.Fprintln(os.Stderr, err)
@@ -198,8 +213,9 @@ func (s *smoke) diagnose(ctx context.Context) {
 
 // uninstall does not wait for the namespace, which a deleted Node's pod holds up for a minute.
 func (s *smoke) uninstall(ctx context.Context) error {
+	release := s.helm(ctx, "uninstall", "--ignore-not-found")
 	_, agents := kubectlWith(ctx, s.manifest, "delete", "--ignore-not-found", "--wait=false", "--filename=-")
 	_, secret := kubectl(ctx, "delete", "--ignore-not-found", "secret", testbed.CloudConfig, "--namespace=kube-system")
 	_, labels := kubectl(ctx, "label", "nodes", "--all", "role-")
-	return errors.Join(agents, secret, labels)
+	return errors.Join(release, agents, secret, labels)
 }
