@@ -1,0 +1,9 @@
+# For a cluster made by Magnum's Heat driver. To name any other Secret, copy
+# this folder and edit secret-name.yaml.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../../base
+  - secret-name.yaml
+components:
+  - ../../components/other-secret
