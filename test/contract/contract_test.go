@@ -15,7 +15,13 @@ type suite struct {
 }
 
 func TestContract(t *testing.T) {
-	t.Run("stand-in", func(t *testing.T) { run(t, standinTarget(t)) })
+	t.Run("stand-in", func(t *testing.T) { run(t, standinTarget(t, 0)) })
+	t.Run("stand-in with unified limits", func(t *testing.T) {
+		cloud := standinTarget(t, 8)
+		s := suite{target: cloud, nova: cloud.member.nova(t)}
+		s.scratch = s.nova.server(s.serverID)
+		s.quota(t)
+	})
 	named, err := realCloudNamed(os.Getenv)
 	must(t, err)
 	if named {
@@ -64,8 +70,10 @@ func run(t *testing.T, cloud target) {
 		{"user login", s.userLogin, s.member.auth.Password != ""},
 		{"trust login", s.trustLogin, s.trust != nil},
 		{"application credential login", s.appCredentialLogin, s.appCredential != nil},
+		{"token login", s.tokenLogin, s.member.auth.Password != ""},
 		{"revocation", s.revocation, true},
 		{"discovery", s.discovery, true},
+		{"disabled trustor", s.disabledTrustor, s.trust != nil && s.setEnabled != nil}, // last, as it ends the member's tokens
 	} {
 		if !check.possible {
 			t.Logf("not checked, for want of a setting: %s", check.name)

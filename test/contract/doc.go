@@ -15,6 +15,10 @@
 //	CONTRACT_TRUST_CONF      a cloud.conf with a trust
 //	CONTRACT_APPCRED_CONF    a cloud.conf with an application credential
 //	CONTRACT_SET_STATE       a shell command that is given a server id and a vm_state
+//	CONTRACT_SET_USER        one that is given --disable or --enable for the member, who
+//	                         created the trust; Keystone deletes their application credentials
+//
+// If Nova has unified limits, set CONTRACT_UNIFIED_LIMIT to that of server_metadata_items.
 //
 // One login in each form is made with a wrong password, which may count towards
 // locking the account. Run with -count=1, since Go caches results, and with -v

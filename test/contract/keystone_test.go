@@ -81,6 +81,21 @@ func (s suite) appCredentialLogin(t *testing.T) {
 	s.works(t, *s.appCredential)
 }
 
+func (s suite) disabledTrustor(t *testing.T) {
+	s.setEnabled(t, false)
+	defer s.setEnabled(t, true)
+	s.trust.refused(t, "its creator is disabled", http.StatusForbidden, func(*gophercloud.AuthOptions) {})
+}
+
+func (s suite) tokenLogin(t *testing.T) {
+	provider, err := s.member.authenticate(t)
+	must(t, err)
+	l := s.member
+	l.auth = gophercloud.AuthOptions{IdentityEndpoint: l.auth.IdentityEndpoint, TokenID: provider.Token(), Scope: l.auth.Scope}
+	l.nova(t).server(s.serverID).holds(t, metadata{})
+	l.refused(t, "unknown token", http.StatusNotFound, func(auth *gophercloud.AuthOptions) { auth.TokenID = "not-a-token" })
+}
+
 func (s suite) keystoneRoot() string {
 	return strings.TrimSuffix(strings.TrimSuffix(s.member.auth.IdentityEndpoint, "/"), "/v3")
 }

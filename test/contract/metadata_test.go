@@ -93,6 +93,9 @@ func (s suite) lostUpdates(t *testing.T) {
 }
 
 func (s suite) keyLimit(t *testing.T) int {
+	if s.unifiedLimit > 0 {
+		return s.unifiedLimit // under that driver /limits needs Placement, which a test cloud may lack
+	}
 	limits := s.nova.get(t, "/limits").is(http.StatusOK)
 	limit := decode[struct {
 		Limits struct{ Absolute struct{ MaxServerMeta int } }
@@ -117,8 +120,11 @@ func (s suite) quota(t *testing.T) {
 	}
 	full := numberedKeys(limit)
 	s.scratch.post(t, full).isMap("metadata", full)
-	s.scratch.post(t, metadata{keyA: "1"}).
-		isError(http.StatusForbidden, "forbidden", fmt.Sprint("Maximum number of metadata items exceeds ", limit))
+	refusal := fmt.Sprint("Maximum number of metadata items exceeds ", limit)
+	if s.unifiedLimit > 0 {
+		refusal = fmt.Sprintf("Project None is over a limit for [Resource server_metadata_items is over limit of %d ...", limit)
+	}
+	s.scratch.post(t, metadata{keyA: "1"}).isError(http.StatusForbidden, "forbidden", refusal)
 	full["contract-0"] = "overwritten"
 	s.scratch.post(t, metadata{"contract-0": "overwritten"}).isMap("metadata", full)
 }

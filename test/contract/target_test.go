@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"strconv"
 	"testing"
 	"time"
 
@@ -27,6 +28,8 @@ type target struct {
 	trust, appCredential *login
 	deletedID            string
 	setState             func(t *testing.T, state standin.State)
+	setEnabled           func(t *testing.T, enabled bool) // the member, who created the trust
+	unifiedLimit         int                              // of metadata keys, if Nova has that quota driver
 }
 
 type login struct {
@@ -35,11 +38,15 @@ type login struct {
 	client   http.Client
 }
 
-func standinTarget(t *testing.T) target {
+func standinTarget(t *testing.T, unifiedLimit int) target {
 	cloud := standin.New()
 	t.Cleanup(cloud.Close)
 	must(t, cloud.Listen("127.0.0.1:0"))
 	cloud.SetLatency(time.Millisecond) // gives concurrent writes time to overlap
+	if unifiedLimit > 0 {
+		cloud.SetUnifiedLimits(true)
+		cloud.SetQuota(unifiedLimit)
+	}
 	server := cloud.AddServer("contract-1")
 	cloud.AddServer("contract-10")
 	deleted := cloud.AddServer("contract-deleted")
@@ -62,6 +69,8 @@ func standinTarget(t *testing.T) target {
 		appCredential: fromCloudConf(t, *member, cloud.Credentials().AppCredentialCloudConf()),
 		deletedID:     deleted.ID,
 		setState:      func(_ *testing.T, state standin.State) { server.SetState(state) },
+		setEnabled:    func(_ *testing.T, enabled bool) { cloud.SetUserDisabled(!enabled) },
+		unifiedLimit:  unifiedLimit,
 	}
 }
 
@@ -99,15 +108,29 @@ func realTarget(t *testing.T) target {
 		appCredential: conf("CONTRACT_APPCRED_CONF"),
 		deletedID:     os.Getenv("CONTRACT_DELETED_SERVER"),
 	}
-	if command := os.Getenv("CONTRACT_SET_STATE"); command != "" {
+	var err error
+	cloud.unifiedLimit, err = strconv.Atoi(cmp.Or(os.Getenv("CONTRACT_UNIFIED_LIMIT"), "0"))
+	must(t, err)
+	if os.Getenv("CONTRACT_SET_STATE") != "" {
 		cloud.setState = func(t *testing.T, state standin.State) {
-			out, err := exec.Command("sh", "-c", command+` "$@"`, "sh", cloud.serverID, string(state)).CombinedOutput()
-			if err != nil {
-				t.Fatalf("CONTRACT_SET_STATE: %v\n%s", err, out)
-			}
+			runCommand(t, "CONTRACT_SET_STATE", cloud.serverID, string(state))
+		}
+	}
+	if os.Getenv("CONTRACT_SET_USER") != "" {
+		cloud.setEnabled = func(t *testing.T, enabled bool) {
+			runCommand(t, "CONTRACT_SET_USER", map[bool]string{true: "--enable", false: "--disable"}[enabled])
 		}
 	}
 	return cloud
+}
+
+// runCommand runs the shell command in a variable, with further arguments.
+func runCommand(t *testing.T, variable string, args ...string) {
+	t.Helper()
+	out, err := exec.Command("sh", append([]string{"-c", os.Getenv(variable) + ` "$@"`, "sh"}, args...)...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", variable, err, out)
+	}
 }
 
 func fromCloudsYAML(t *testing.T, name string) *login {

@@ -5,15 +5,16 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"landb-alias-agent/agent/nova"
 )
 
-// login is a cloud.conf or else the OS_* variables of an openrc.
+// login is the keys of a Secret or else the OS_* variables of an openrc.
 type login struct {
-	cloudConf []byte
+	secret    map[string]string
 	variables []string
 }
 
@@ -21,8 +22,11 @@ func isOpenStack(variable string) bool { return strings.HasPrefix(variable, "OS_
 
 func readLogin(ctx context.Context, s settings) (l login, err error) {
 	if s.cloudConf != "" {
-		l.cloudConf, err = os.ReadFile(s.cloudConf)
-		return l, err
+		text, err := os.ReadFile(s.cloudConf)
+		return login{secret: map[string]string{"cloud.conf": string(text)}}, err
+	}
+	if s.secretDir != "" {
+		return readSecret(s.secretDir)
 	}
 	// An openrc is a shell script, and may ask for the password.
 	shell := exec.CommandContext(ctx, "bash", "-c", `source "$1" >&2 && env -0`, "bash", s.openrc)
@@ -39,10 +43,26 @@ func readLogin(ctx context.Context, s settings) (l login, err error) {
 	return l, nil
 }
 
+func readSecret(dir string) (login, error) {
+	l := login{secret: map[string]string{}}
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return l, err
+	}
+	for _, file := range files {
+		text, err := os.ReadFile(filepath.Join(dir, file.Name()))
+		if err != nil {
+			return l, err
+		}
+		l.secret[file.Name()] = string(text)
+	}
+	return l, nil
+}
+
 // overrides returns what the agents need on top of the DaemonSet's variables.
 func (l login) overrides() []string {
 	env := slices.Clone(l.variables)
-	if l.cloudConf == nil {
+	if l.secret == nil {
 		env = append(env, "LANDB_CLOUD_CONFIG_SECRET")
 	}
 	for _, variable := range os.Environ() {
@@ -69,9 +89,13 @@ func (l login) client(ctx context.Context) (*nova.Client, error) {
 		}
 	}
 	var options nova.Options
-	if l.cloudConf != nil {
+	if l.secret != nil {
 		options.Secret = func(context.Context) (map[string][]byte, error) {
-			return map[string][]byte{"cloud.conf": l.cloudConf}, nil
+			data := map[string][]byte{}
+			for key, text := range l.secret {
+				data[key] = []byte(text)
+			}
+			return data, nil
 		}
 	}
 	return nova.New(ctx, options)

@@ -2,10 +2,13 @@
 // Keystone and Nova. It publishes, renumbers and clears an alias and a set on
 // three scratch servers, and checks each step on the cloud.
 //
-//	realcloud (-cloud-conf FILE | -openrc FILE) -set NAME SERVER SERVER SERVER
+//	realcloud CREDENTIALS -set NAME SERVER SERVER SERVER
+//	realcloud CREDENTIALS -calls-only SERVER...
 //
-// The credentials are only ever those in FILE. A server that already carries an
-// alias, a set or an owner is taken to be in use, and nothing is run.
+// The second form starts no agent: it logs in, and makes each call once.
+// CREDENTIALS is -cloud-conf FILE, -secret DIR or -openrc FILE, and no others
+// are ever used. A server that already carries an alias, a set or an owner is
+// taken to be in use, and nothing is run.
 package main
 
 import (
@@ -15,6 +18,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"landb-alias-agent/test/internal/controlplane"
@@ -23,6 +27,8 @@ import (
 
 type settings struct {
 	cloudConf, openrc string
+	secretDir         string
+	callsOnly         bool
 	set               string
 	binary            string
 	servers           []string
@@ -31,6 +37,8 @@ type settings struct {
 func main() {
 	var s settings
 	flag.StringVar(&s.cloudConf, "cloud-conf", "", "a cloud.conf `file`, which the agents get as their Secret")
+	flag.StringVar(&s.secretDir, "secret", "", "a `directory` whose files are the keys of the agents' Secret")
+	flag.BoolVar(&s.callsOnly, "calls-only", false, "only log in and make each call once, with a key that LANDB does not read")
 	flag.StringVar(&s.openrc, "openrc", "", "an openrc `file`, whose OS_* variables the agents get")
 	flag.StringVar(&s.set, "set", "", "a LANDB set that the servers may join; a set can open the site firewall")
 	flag.StringVar(&s.binary, "binary", "", "the agent to run (default: build it)")
@@ -48,8 +56,11 @@ func main() {
 
 func run(ctx context.Context, s settings) (err error) {
 	switch {
-	case (s.cloudConf == "") == (s.openrc == ""):
-		return errors.New("give either -cloud-conf or -openrc")
+	case len(slices.DeleteFunc([]string{s.cloudConf, s.secretDir, s.openrc}, func(path string) bool { return path == "" })) != 1:
+		return errors.New("give one of -cloud-conf, -secret and -openrc")
+	case s.callsOnly && len(s.servers) == 0:
+		return errors.New("name a scratch server, after the flags")
+	case s.callsOnly:
 	case s.set == "":
 		return errors.New("give -set")
 	case len(s.servers) != 3:
@@ -62,6 +73,9 @@ func run(ctx context.Context, s settings) (err error) {
 	cloud, err := openCloud(ctx, login, s.servers)
 	if err != nil {
 		return err
+	}
+	if s.callsOnly {
+		return cloud.tryCalls(ctx)
 	}
 
 	var remove func()
@@ -79,7 +93,7 @@ func run(ctx context.Context, s settings) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, bed.Close(), cloud.wipe(context.WithoutCancel(ctx), bed.ClusterID)) }()
-	if err := bed.SetCloudConfig(ctx, map[string]string{"cloud.conf": string(login.cloudConf)}); err != nil {
+	if err := bed.SetCloudConfig(ctx, login.secret); err != nil {
 		return err
 	}
 

@@ -37,7 +37,9 @@ func TestRefusesAnythingButScratchServersAndNamedCredentials(t *testing.T) {
 		{settings{cloudConf: conf, servers: []string{"a", "b", "A"}}, "A is named twice"},
 		{settings{cloudConf: conf, servers: []string{"a", "b", "c"}}, `is named "c"`},
 		{settings{cloudConf: conf, servers: []string{"a", "b"}}, "three scratch servers"},
-		{settings{servers: []string{"a", "b", "live"}}, "either -cloud-conf or -openrc"},
+		{settings{servers: []string{"a", "b", "live"}}, "one of -cloud-conf, -secret and -openrc"},
+		{settings{secretDir: filepath.Dir(conf), servers: []string{"a", "b", "live"}}, `only ["my credentials"]`},
+		{settings{cloudConf: conf, callsOnly: true, servers: []string{"live"}}, "live is no scratch server"},
 		{settings{openrc: file(""), servers: []string{"a", "b", "live"}}, "no OpenStack credentials"},
 	} {
 		for _, variable := range cloud.Credentials().Env() {

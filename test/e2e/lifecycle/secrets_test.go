@@ -129,6 +129,12 @@ func TestNoSecretReachesAnyOutput(t *testing.T) {
 		}
 
 		credentials := c.Cloud.Credentials()
+		kerberos := []string{noSecret, "OS_AUTH_TYPE=v3fedkerb", "OS_AUTH_URL=" + credentials.AuthURL, "OS_PROJECT_ID=" + credentials.ProjectID}
+		withToken := c.Run(c.PodEnv(nodes[0], append(kerberos, "OS_TOKEN="+c.Cloud.IssueToken())...), "plan").String()
+		if outputs = append(outputs, withToken); !strings.Contains(withToken, credentials.ProjectName+" ("+standin.Region+")") {
+			t.Errorf("with a token, plan does not name the project:\n%.2000s", withToken)
+		}
+
 		broken := "[Global]\npassword " + credentials.Password + "\n"
 		c.SetCloudConfig(keys{"cloud.conf": broken})
 		c.waitForRise(calls("authenticate", "error"), nodes, func() {
