@@ -3,14 +3,18 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"path"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
@@ -34,6 +38,10 @@ func (r release) push(ctx context.Context) (pushed, error) {
 		return pushed{}, err
 	}
 	image, err := put(r.image, index, options)
+	if refusal, ok := errors.AsType[*transport.Error](err); ok && refusal.StatusCode == http.StatusUnauthorized {
+		host, _, _ := strings.Cut(r.image.repository, "/")
+		err = fmt.Errorf("%w\nLog in with Docker, Podman, or: helm registry login %s --registry-config ~/.docker/config.json", err, host)
+	}
 	if err != nil {
 		return pushed{}, err
 	}

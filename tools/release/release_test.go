@@ -11,6 +11,7 @@ import (
 	"io"
 	"log"
 	"maps"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -185,6 +186,18 @@ func TestRefusesToGuessWhereToPush(t *testing.T) {
 		if got, err := parseReference(image); err == nil {
 			t.Errorf("%q is read as %#v", image, got)
 		}
+	}
+}
+
+func TestSaysHowToLogIn(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	defer server.Close()
+	host := server.Listener.Addr().String()
+	if _, err := compiled(t, host+"/agent:1").push(t.Context()); err == nil || !strings.Contains(err.Error(), "login "+host) {
+		t.Errorf("got %v, want the command that logs in", err)
 	}
 }
 
