@@ -6,11 +6,15 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"landb-alias-agent/agent/nova"
 )
+
+// defaultSecret is the one that the manifests name.
+const defaultSecret = "kube-system/cloud-config"
 
 // ToOpenStack reads and checks the credentials. It makes no request to OpenStack.
 func (k *Kubernetes) ToOpenStack(ctx context.Context, registerer prometheus.Registerer) (*nova.Client, error) {
@@ -25,6 +29,10 @@ func (k *Kubernetes) readSecret(ctx context.Context) (map[string][]byte, error) 
 	name := k.settings.CloudConfigSecret
 	ctx = klog.NewContext(ctx, logr.Discard()) // client-go logs the body of a reply at -v=8
 	secret, err := k.Core.Secrets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) && name.String() == defaultSecret {
+		err = fmt.Errorf("%w: Magnum's Heat driver makes kube-system/os-trustee, and its capi-helm driver openstack-system/cloud-config; "+
+			"name the one that exists, which the overlays os-trustee and capi-helm do for the agent", err)
+	}
 	if err != nil {
 		return nil, &apiError{fmt.Errorf("--cloud-config-secret %s: %w", name, err)}
 	}
