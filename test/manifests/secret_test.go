@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"landb-alias-agent/test/internal/controlplane"
+	"landb-alias-agent/test/internal/helm"
 )
 
 func TestAnotherSecretComesWithItsRole(t *testing.T) {
@@ -44,9 +45,8 @@ func TestAnotherSecretComesWithItsRole(t *testing.T) {
 	run("create", "namespace", "openstack-system")
 	for overlay, secret := range map[string]string{"os-trustee": "kube-system/os-trustee", "capi-helm": "openstack-system/cloud-config"} {
 		dir := manifests + "/overlays/" + overlay
-		objects, err := controlplane.Decode([]byte(kubectl(t, "kustomize", dir)))
-		check(t, err)
-		if got := variable(podOf(t, objects).Containers[0], "LANDB_CLOUD_CONFIG_SECRET"); got != secret {
+		objects := kustomize(t, dir)
+		if got := variable(helm.Pod(t, objects).Spec.Containers[0], "LANDB_CLOUD_CONFIG_SECRET"); got != secret {
 			t.Errorf("%s: the agent reads %q, want %q", overlay, got, secret)
 		}
 		if slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetName() == "secret-name" }) {

@@ -31,7 +31,7 @@ func (k *Kubernetes) readSecret(ctx context.Context) (map[string][]byte, error) 
 	secret, err := k.Core.Secrets(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) && name.String() == defaultSecret {
 		err = fmt.Errorf("%w: Magnum's Heat driver makes kube-system/os-trustee, and its capi-helm driver openstack-system/cloud-config; "+
-			"name the one that exists, which the overlays os-trustee and capi-helm do for the agent", err)
+			"name the one that exists, for the agent with the chart's cloudConfig or the overlay os-trustee or capi-helm", err)
 	}
 	if err != nil {
 		return nil, &apiError{fmt.Errorf("--cloud-config-secret %s: %w", name, err)}
