@@ -59,6 +59,10 @@ type Config struct {
 	Nodes  Nodes
 	Claims Claims
 	Cloud  Cloud
+	// UpdateClaim and ListClaims are suffix.Leases' Update and List. Without the first, the leader
+	// cannot ask whether an agent is alive, nor store a hold. Without the second, it goes by its cache.
+	UpdateClaim func(context.Context, suffix.Claim) (suffix.Claim, error)
+	ListClaims  func(context.Context) ([]suffix.Claim, error)
 	// CanRead reads the leader's own server. Only then is another's 404 believed,
 	// since credentials for the wrong project make every server look gone.
 	CanRead    func(context.Context) error
