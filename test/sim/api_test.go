@@ -63,11 +63,11 @@ func (a *actor) call(ctx context.Context, what string, apply func() error) error
 }
 
 func (a *actor) Node(ctx context.Context, name string) (desired.Node, bool, error) {
-	var n node
-	if err := a.call(ctx, "get Node "+name, func() error { n = a.now().nodes[name]; return nil }); err != nil {
+	var n desired.Node
+	if err := a.call(ctx, "get Node "+name, func() error { n = a.read(a.now().nodes[name]); return nil }); err != nil {
 		return desired.Node{}, false, err
 	}
-	return n.read, n.name != "", nil
+	return n, n.Name != "", nil
 }
 
 // list returns the state that a list request sees.
@@ -82,9 +82,11 @@ func (a *actor) list(ctx context.Context, what string) (*state, error) {
 func (a *actor) Nodes(ctx context.Context) ([]desired.Node, error) {
 	s, err := a.list(ctx, "Nodes")
 	var nodes []desired.Node
-	for _, name := range sortedKeys(s.nodes) {
-		nodes = append(nodes, s.nodes[name].read)
-	}
+	a.do(func() {
+		for _, name := range sortedKeys(s.nodes) {
+			nodes = append(nodes, a.read(s.nodes[name]))
+		}
+	})
 	return nodes, err
 }
 

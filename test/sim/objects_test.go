@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -26,6 +26,19 @@ const (
 	aliasKey = "landb-alias"
 	setKey   = "landb-set"
 	ownerKey = "k8s-landb-owner"
+
+	hostsAnnotation = "landb.cern.ch/hosts"
+	usualNamespace  = "web"
+	// controller is the ingress controller's Service.
+	controller = "controller"
+)
+
+// Reasons to withdraw.
+const (
+	annotated   = "annotation"
+	cordoned    = "cordon"
+	tainted     = "deletion"
+	everyReason = "cordon,exclude-label,deletion,network-unavailable"
 )
 
 // settings are an agent's flags.
@@ -34,25 +47,57 @@ type settings struct {
 	classless, gateway, sticky, keepLast bool
 	offset                               int
 	grace, resync, sweep                 time.Duration
+
+	nodeSettings
+	// ingressService is the name of the ingress controller's Service.
+	ingressService  string
+	guard, services bool
+	notServingGrace time.Duration
+	// delay, if zero, is left to its default.
+	delay time.Duration
+}
+
+// nodeSettings are those that bear on how a Node is read.
+type nodeSettings struct {
+	// nodeLabels, if empty, is the default.
+	nodeLabels, withdrawOn, ingressSets string
+}
+
+// guarded turns on the settings that the docs recommend.
+func (s *settings) guarded() {
+	s.guard, s.keepLast, s.grace, s.withdrawOn = true, true, 2*time.Minute, everyReason
 }
 
 func (s settings) String() string {
-	return fmt.Sprintf("classes=%q classless=%t gateway=%t template=%q offset=%d sticky=%t grace=%s keepLast=%t resync=%s sweep=%s",
-		s.classes, s.classless, s.gateway, s.template, s.offset, s.sticky, s.grace, s.keepLast, s.resync, s.sweep)
+	return fmt.Sprintf("classes=%q classless=%t gateway=%t template=%q offset=%d sticky=%t grace=%s keepLast=%t resync=%s sweep=%s "+
+		"%+v ingressService=%q notServingGrace=%s guard=%t delay=%s services=%t",
+		s.classes, s.classless, s.gateway, s.template, s.offset, s.sticky, s.grace, s.keepLast, s.resync, s.sweep,
+		s.nodeSettings, s.ingressService, s.notServingGrace, s.guard, s.delay, s.services)
 }
 
-func (s settings) policy() desired.Policy {
-	template, err := desired.ParseTemplate(s.template)
+func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)
 	}
+	return value
+}
+
+func (s settings) policy() desired.Policy {
 	policy := desired.Policy{
-		IngressNodes:   []labels.Selector{labels.SelectorFromValidatedSet(labels.Set{"role": "ingress"})},
-		IngressClasses: desired.ParseClasses(s.classes), Classless: s.classless, HostTemplate: template,
+		IngressNodes:   must(desired.ParseNodeLabels(cmp.Or(s.nodeLabels, "role=ingress"))),
+		IngressClasses: desired.ParseClasses(s.classes), Classless: s.classless, HostTemplate: must(desired.ParseTemplate(s.template)),
 		Offset: landb.Suffix(s.offset), Sticky: s.sticky, Grace: s.grace, KeepLast: s.keepLast,
+		WithdrawOn: must(desired.ParseWithdrawals(s.withdrawOn)), NotServingGrace: s.notServingGrace, IngressSets: split(s.ingressSets),
+		Guard: s.guard, HostAnnotations: []string{hostsAnnotation}, PublishServices: s.services,
 	}
 	if s.gateway {
 		policy.GatewayClasses = []desired.Class{gatewayClass}
+	}
+	if s.ingressService != "" {
+		policy.IngressServices = []types.NamespacedName{{Namespace: usualNamespace, Name: s.ingressService}}
+	}
+	if s.delay > 0 {
+		policy.RemovalDelay = &s.delay
 	}
 	return policy
 }
@@ -67,8 +112,14 @@ type node struct {
 	byName, ready, labelled, excluded bool
 	sets, pool, host, aliases         string
 
-	// read is what the product makes of it.
-	read desired.Node
+	// label is one more label, which only settings.nodeLabels makes anything of.
+	label string
+	// leaving is a reason to withdraw that the Node shows: annotated, or one of everyReason.
+	leaving  string
+	approval string
+
+	// readings is what the product makes of it, under each of the settings that have asked.
+	readings map[nodeSettings]desired.Node
 }
 
 func (n node) ingress() bool { return n.labelled && !n.excluded }
@@ -76,17 +127,33 @@ func (n node) ingress() bool { return n.labelled && !n.excluded }
 func (n node) holder() suffix.Holder { return suffix.Holder{Node: n.name, Server: n.server} }
 
 func (n node) String() string {
-	return fmt.Sprintf("%s on %s ready=%t ingress=%t byName=%t sets=%q pool=%q host=%q aliases=%q",
-		n.name, n.server, n.ready, n.ingress(), n.byName, n.sets, n.pool, n.host, n.aliases)
+	return fmt.Sprintf("%s on %s ready=%t ingress=%t excluded=%t byName=%t sets=%q pool=%q host=%q aliases=%q leaving=%q approval=%q",
+		n.name, n.server, n.ready, n.ingress(), n.excluded, n.byName, n.sets, n.pool, n.host, n.aliases, n.leaving, n.approval)
+}
+
+// read returns the Node as a process sees it. It needs the world's lock.
+func (p *process) read(n node) desired.Node {
+	reading, known := n.readings[p.flags.nodeSettings]
+	if !known && n.name != "" {
+		reading = p.policy.ReadNode(n.object())
+		n.readings[p.flags.nodeSettings] = reading
+	}
+	return reading
 }
 
 func (n node) object() *corev1.Node {
-	o := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, UID: n.uid, Annotations: map[string]string{
-		"landb.cern.ch/set": n.sets, "landb.cern.ch/ingress-class": n.pool, "landb.cern.ch/host": n.host,
-		"landb.cern.ch/aliases": n.aliases, "landb.cern.ch/exclude": strconv.FormatBool(n.excluded),
+	o := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.name, UID: n.uid, Labels: map[string]string{}, Annotations: map[string]string{
+		"landb.cern.ch/ingress-class": n.pool, "landb.cern.ch/host": n.host, "landb.cern.ch/aliases": n.aliases,
+		"landb.cern.ch/exclude": strconv.FormatBool(n.excluded), "landb.cern.ch/approve-removal": n.approval,
 	}}}
+	if n.sets != "" {
+		o.Annotations["landb.cern.ch/set"] = n.sets
+	}
 	if n.labelled {
-		o.Labels = map[string]string{"role": "ingress"}
+		o.Labels["role"] = "ingress"
+	}
+	if n.label != "" {
+		o.Labels[n.label] = "true"
 	}
 	if !n.byName {
 		o.Spec.ProviderID = "openstack:///" + string(n.server)
@@ -96,6 +163,18 @@ func (n node) object() *corev1.Node {
 		ready.Status = corev1.ConditionTrue
 	}
 	o.Status.Conditions = []corev1.NodeCondition{ready}
+	switch n.leaving {
+	case annotated:
+		o.Annotations["landb.cern.ch/withdraw"] = "true"
+	case cordoned:
+		o.Spec.Unschedulable = true
+	case "exclude-label":
+		o.Labels[corev1.LabelNodeExcludeBalancers] = ""
+	case tainted:
+		o.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule}}
+	case "network-unavailable":
+		o.Status.Conditions = append(o.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue})
+	}
 	return o
 }
 
@@ -104,6 +183,9 @@ type source struct {
 	name, class string
 	hosts       []string
 	excluded    bool
+	// namespace, if empty, is the usual one. The name alone tells sources apart.
+	namespace string
+	created   time.Time
 
 	// requests is what the product makes of it.
 	requests []desired.Request
@@ -114,7 +196,10 @@ func (s source) String() string {
 }
 
 func (s source) read() []desired.Request {
-	meta := metav1.ObjectMeta{Namespace: "web", Name: s.name, Annotations: map[string]string{"landb.cern.ch/exclude": strconv.FormatBool(s.excluded)}}
+	meta := metav1.ObjectMeta{
+		Namespace: cmp.Or(s.namespace, usualNamespace), Name: s.name, CreationTimestamp: metav1.NewTime(s.created),
+		Annotations: map[string]string{"landb.cern.ch/exclude": strconv.FormatBool(s.excluded)},
+	}
 	if s.class == gatewayClass {
 		return s.readRoute(meta)
 	}

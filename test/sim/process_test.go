@@ -11,16 +11,19 @@ import (
 	"k8s.io/klog/v2"
 
 	"landb-alias-agent/agent"
+	"landb-alias-agent/agent/cluster"
+	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/leader"
 )
 
 // process is one run of the program on one node.
 type process struct {
 	*world
-	node  string
-	flags settings
-	life  context.Context
-	end   context.CancelFunc
+	node   string
+	flags  settings
+	policy desired.Policy
+	life   context.Context
+	end    context.CancelFunc
 
 	agent *agent.Agent
 	// endTerm is nil unless the process leads.
@@ -40,7 +43,7 @@ func (w *world) start(name string) {
 	if _, exists := w.now().nodes[name]; !exists || w.processes[name] != nil {
 		return
 	}
-	p := &process{world: w, node: name, flags: w.settings, events: &record.FakeRecorder{}}
+	p := &process{world: w, node: name, flags: w.settings, policy: w.settings.policy(), events: &record.FakeRecorder{}}
 	logger := logr.Discard()
 	var registerer prometheus.Registerer
 	if w.verbose {
@@ -55,14 +58,23 @@ func (w *world) start(name string) {
 	}
 	p.life, p.end = context.WithCancel(klog.NewContext(w.ctx, logger))
 	a := &actor{process: p, name: "agent " + name}
+	v := &view{actor: a, always: []kind{ownNode}, ingressOnly: append([]kind{ingressNodes, claims}, p.sourceKinds()...)}
 	p.agent = agent.New(agent.Config{
-		NodeName: name, ClusterID: clusterID, Policy: p.flags.policy(), Resync: p.flags.resync,
-		View:  &view{actor: a, always: []kind{ownNode}, ingressOnly: []kind{ingressNodes, claims, sources, defaultClasses}},
+		NodeName: name, ClusterID: clusterID, Policy: p.policy, Resync: p.flags.resync,
+		View:  v,
 		Nodes: a, Claims: a, Cloud: w.connect(a), Events: p.events, Registerer: registerer,
 	})
 	w.processes[name] = p
 	w.logf("agent %s starts", name)
 	w.running.Go(func() { p.agent.Run(p.life) })
+}
+
+// sourceKinds returns what the process watches to know which names go where.
+func (p *process) sourceKinds() []kind {
+	if p.flags.ingressService == "" && !p.flags.services {
+		return []kind{sources, defaultClasses}
+	}
+	return []kind{sources, defaultClasses, endpoints}
 }
 
 // kill ends a node's process, if it has one. Requests that it has sent still land.
@@ -96,10 +108,11 @@ func (p *process) mayLead() bool {
 // lead begins a term. The real election is left out, as its jitter cannot be seeded.
 func (p *process) lead() {
 	a := &actor{process: p, name: "leader " + p.node, leads: true}
+	reports := cluster.Interest{Reports: true}
 	l := leader.New(leader.Config{
-		ClusterID: clusterID, Policy: p.flags.policy(), SweepPeriod: p.flags.sweep,
-		NodesAndClaims:  &view{actor: a, always: []kind{allNodes, claims}},
-		NodesAndSources: &view{actor: a, always: []kind{allNodes, sources, defaultClasses}},
+		ClusterID: clusterID, Policy: p.policy, SweepPeriod: p.flags.sweep,
+		NodesAndClaims:  &view{actor: a, always: []kind{allNodes, claims}, interest: reports},
+		NodesAndSources: &view{actor: a, always: append([]kind{allNodes, claims}, p.sourceKinds()...), interest: reports},
 		Nodes:           a, Claims: a, Cloud: p.connect(a), CanRead: p.agent.CanRead, Events: p.events,
 	})
 	term, end := context.WithCancel(p.life)

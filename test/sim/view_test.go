@@ -22,6 +22,7 @@ const (
 	claims         kind = "claims"
 	sources        kind = "sources"
 	defaultClasses kind = "default classes"
+	endpoints      kind = "endpoints"
 )
 
 const (
@@ -65,12 +66,15 @@ func (f *feed) show(s *state) {
 	}
 }
 
-// differs leaves out a claim's version and report, as cluster.View does.
+// differs leaves out a claim's version and, unless the view follows them, its report, as cluster.View does.
 func (f *feed) differs(a, b *state) bool {
 	switch f.kind {
 	case claims:
-		return !maps.EqualFunc(a.claims, b.claims, func(a, b suffix.Claim) bool { return a.UID == b.UID && a.Holder == b.Holder })
-	case sources, defaultClasses:
+		return !maps.EqualFunc(a.claims, b.claims, func(a, b suffix.Claim) bool {
+			return a.UID == b.UID && a.Holder == b.Holder && a.Challenged == b.Challenged &&
+				(!f.view.interest.Reports || a.Version == b.Version || a.Report.Equal(b.Report))
+		})
+	case sources, defaultClasses, endpoints:
 		return true
 	default:
 		return !slices.EqualFunc(f.nodes(a), f.nodes(b), desired.Node.Equal)
@@ -80,9 +84,9 @@ func (f *feed) differs(a, b *state) bool {
 func (f *feed) nodes(s *state) []desired.Node {
 	var nodes []desired.Node
 	for _, name := range sortedKeys(s.nodes) {
-		n, own := s.nodes[name], name == f.view.node
-		if f.kind == allNodes || f.kind == ownNode && own || f.kind == ingressNodes && n.labelled && !own {
-			nodes = append(nodes, n.read)
+		n, own := f.view.read(s.nodes[name]), name == f.view.node
+		if f.kind == allNodes || f.kind == ownNode && own || f.kind == ingressNodes && (n.Ingress || s.nodes[name].excluded) && !own {
+			nodes = append(nodes, n)
 		}
 	}
 	return nodes
@@ -92,6 +96,7 @@ func (f *feed) nodes(s *state) []desired.Node {
 type view struct {
 	*actor
 	always, ingressOnly []kind
+	interest            cluster.Interest
 
 	joined  []*feed
 	changed func()
@@ -124,10 +129,26 @@ func (v *view) leave(keep int) {
 	v.feeds = slices.DeleteFunc(v.feeds, func(f *feed) bool { return f.stopped })
 }
 
-// follow watches the rest of the cluster only while the own Node is an ingress node.
+func (v *view) Follow(interest cluster.Interest) {
+	v.do(func() {
+		old, watched := v.interest, len(v.joined)
+		if v.interest = interest; watched == 0 || old == interest {
+			return
+		}
+		if v.follow(); len(v.joined) != watched || interest.Reports && !old.Reports {
+			v.changed()
+		}
+	})
+}
+
+// follow watches the rest of the cluster only while the own Node is an ingress node, or the agent asks for it.
 func (v *view) follow() {
-	switch own := v.joined[0].shown; {
-	case own == nil || !own.nodes[v.node].ingress():
+	var own desired.Node
+	if shown := v.joined[0].shown; shown != nil {
+		own = v.read(shown.nodes[v.node])
+	}
+	switch {
+	case own.Name == "" || !own.Ingress && !v.interest.Sources:
 		v.leave(len(v.always))
 	case len(v.joined) == len(v.always):
 		v.join(v.ingressOnly)
@@ -144,6 +165,7 @@ func (v *view) Snapshot() (cluster.Snapshot, error) {
 		}
 		return snapshot, errors.New("the caches have not synced")
 	}
+	snapshot.OwnNodeOnly = len(v.ingressOnly) > 0 && len(v.joined) == len(v.always)
 	for _, f := range v.joined {
 		switch s := f.shown; f.kind {
 		case claims:
@@ -153,6 +175,8 @@ func (v *view) Snapshot() (cluster.Snapshot, error) {
 			for _, name := range sortedKeys(s.sources) {
 				snapshot.Requests = append(snapshot.Requests, s.sources[name].requests...)
 			}
+		case endpoints:
+			snapshot.Endpoints = s.endpoints
 		case defaultClasses:
 			v.sawDefault = s
 			snapshot.DefaultClasses = desired.ParseClasses(s.defaultClass)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent"
+	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/suffix"
 )
@@ -25,7 +26,9 @@ type state struct {
 	nodes        map[string]node
 	sources      map[string]source
 	defaultClass string
-	claims       map[landb.Suffix]suffix.Claim
+	// endpoints has, for each Service, the nodes where it has a ready endpoint.
+	endpoints map[types.NamespacedName][]string
+	claims    map[landb.Suffix]suffix.Claim
 }
 
 // held returns the numbers that a holder claims, in order.
@@ -72,7 +75,7 @@ type tally string
 func newWorld(ctx context.Context, seed uint64) *world {
 	return &world{
 		ctx: ctx, seed: seed, began: time.Now(), history: []*state{{at: time.Now()}},
-		settings:  settings{resync: 5 * time.Minute, sweep: 10 * time.Minute},
+		settings:  settings{resync: 5 * time.Minute, sweep: 10 * time.Minute, notServingGrace: 2 * time.Minute},
 		processes: map[string]*process{}, counts: map[tally]int{},
 	}
 }
@@ -170,7 +173,7 @@ func (w *world) putNode(n node) {
 	if exists && old.ready != n.ready || n.since.IsZero() {
 		n.since = time.Now().Truncate(time.Second)
 	}
-	n.read = w.settings.policy().ReadNode(n.object())
+	n.readings = map[nodeSettings]desired.Node{}
 	w.logf("Node %s", n)
 	w.commit(func(s *state) { s.nodes = edited(s.nodes, n.name, &n) }, ownNode, ingressNodes, allNodes)
 }
@@ -187,8 +190,11 @@ func (w *world) deleteNode(name string) {
 }
 
 func (w *world) putSource(src source) {
+	if src.created = w.now().sources[src.name].created; src.created.IsZero() {
+		src.created = time.Now()
+	}
 	src.requests = src.read()
-	w.logf("source %s", src)
+	w.logf("source %.1000s", src)
 	w.commit(func(s *state) { s.sources = edited(s.sources, src.name, &src) }, sources)
 }
 
@@ -200,4 +206,21 @@ func (w *world) deleteSource(name string) {
 func (w *world) setDefaultClass(class string) {
 	w.logf("default class %q", class)
 	w.commit(func(s *state) { s.defaultClass = class }, defaultClasses)
+}
+
+// setEndpoint gives a Service a ready endpoint on a node, or takes it away.
+func (w *world) setEndpoint(service, node string, ready bool) {
+	key := types.NamespacedName{Namespace: usualNamespace, Name: service}
+	nodes := slices.DeleteFunc(slices.Clone(w.now().endpoints[key]), func(name string) bool { return name == node })
+	if ready {
+		nodes = append(nodes, node)
+	}
+	if len(nodes) != len(w.now().endpoints[key]) {
+		w.logf("Service %s has endpoints on %v", service, nodes)
+		w.commit(func(s *state) { s.endpoints = edited(s.endpoints, key, &nodes) }, endpoints)
+	}
+}
+
+func (s *state) hasEndpoint(service, node string) bool {
+	return slices.Contains(s.endpoints[types.NamespacedName{Namespace: usualNamespace, Name: service}], node)
 }
