@@ -11,8 +11,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
-	"k8s.io/klog/v2"
 
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
@@ -21,8 +19,8 @@ import (
 	"landb-alias-agent/agent/suffix"
 )
 
-// passTimeout ends a pass, so one that lasts twice as long is stuck rather than slow.
-const passTimeout = 5 * time.Minute
+// actionTimeout ends an action, so one that lasts twice as long is stuck rather than slow.
+const actionTimeout = 5 * time.Minute
 
 // View is the agent's caches. See cluster.View.
 type View interface {
@@ -62,7 +60,10 @@ type Config struct {
 	// DryRun logs what would change, and writes nothing anywhere.
 	DryRun bool
 
-	View       View
+	View View
+	// Follow widens the view. See cluster.View.Follow. If it is nil, a node that waits for another
+	// learns of it only at a resync, and under Policy.Guard one that has lost its label writes nothing.
+	Follow     func(cluster.Interest)
 	Nodes      Nodes
 	Claims     Claims
 	Cloud      Cloud
@@ -70,7 +71,7 @@ type Config struct {
 	Registerer prometheus.Registerer // may be nil
 }
 
-// Agent runs one node's loop: read, decide, write, report. It guarantees that
+// Agent runs one node's loop: observe, plan, act, report. It guarantees that
 //   - it writes to its own server only, and to the keys that package landb owns only;
 //   - it begins no write before its caches have synced, nor unless the API server
 //     has confirmed its Node and its claim within the last second;
@@ -78,82 +79,27 @@ type Config struct {
 type Agent struct {
 	config Config
 	report *reporter
-	// server is nil until the Node is known. Only the loop touches it.
-	server *server
+	// interest is what the view was last told to follow. Only the loop touches it.
+	interest cluster.Interest
 
-	// changed is set when the caches change, and taken by the next pass.
+	// changed is set when the caches change, until the next snapshot. wake then ends the next wait.
 	changed atomic.Bool
+	wake    chan struct{}
 	// hasRead is closed by the first read of the server.
 	hasRead     chan struct{}
 	noteHasRead func()
 	serverID    atomic.Pointer[nova.ServerID]
 	ingress     atomic.Bool
 	unready     atomic.Pointer[error]
-	passStart   atomic.Pointer[time.Time]
+	actionStart atomic.Pointer[time.Time]
 }
 
 // New returns an agent that has not started.
 func New(config Config) *Agent {
-	a := &Agent{config: config, report: newReporter(config), hasRead: make(chan struct{})}
+	a := &Agent{config: config, report: newReporter(config), wake: make(chan struct{}, 1), hasRead: make(chan struct{})}
 	a.noteHasRead = sync.OnceFunc(func() { close(a.hasRead) })
 	a.unready.Store(new(errors.New("the agent is starting")))
 	return a
-}
-
-// Run returns once ctx has ended and all the agent's work has stopped.
-func (a *Agent) Run(ctx context.Context) {
-	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("node", a.config.NodeName))
-	queue := workqueue.NewTypedDelayingQueue[string]()
-	var watching sync.WaitGroup
-	defer watching.Wait()
-	watching.Go(func() {
-		defer queue.ShutDown()
-		a.config.View.Watch(ctx, func() {
-			a.changed.Store(true)
-			queue.Add(a.config.NodeName)
-		})
-	})
-	for {
-		key, shutdown := queue.Get()
-		if shutdown || ctx.Err() != nil {
-			return
-		}
-		if wake := a.reconcile(ctx); !wake.IsZero() {
-			queue.AddAfter(key, time.Until(wake))
-		}
-		queue.Done(key)
-	}
-}
-
-// reconcile makes one pass, and returns when the next is due if nothing changes.
-func (a *Agent) reconcile(ctx context.Context) time.Time {
-	start := time.Now()
-	a.passStart.Store(&start)
-	defer a.passStart.Store(nil)
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
-	defer cancel()
-
-	changed := a.changed.Swap(false)
-	snapshot, waiting := a.config.View.Snapshot()
-	node, found := snapshot.Node(a.config.NodeName)
-	if !found && waiting == nil {
-		waiting = fmt.Errorf("there is no Node %q", a.config.NodeName)
-	}
-	a.ingress.Store(node.Ingress)
-	a.unready.Store(&waiting)
-	a.report.waiting(ctx, waiting)
-	if !found {
-		return time.Time{}
-	}
-	if a.server == nil || a.server.locator != node.Locator() || a.server.nodeUID != node.UID {
-		a.server = newServer(node)
-	}
-	p := &pass{Agent: a, start: start, prompted: changed, claims: snapshot.Claims}
-	p.decide(snapshot, node)
-	if waiting != nil {
-		return p.introduce(ctx)
-	}
-	return p.run(ctx)
 }
 
 // Ready fails until the caches have synced and the agent has read its server.
@@ -169,8 +115,8 @@ func (a *Agent) Ready() error {
 
 // Healthy fails only if the loop is stuck. An outage is no reason to restart.
 func (a *Agent) Healthy() error {
-	if start := a.passStart.Load(); start != nil && time.Since(*start) > 2*passTimeout {
-		return fmt.Errorf("a pass has been running since %s", start.Format(time.RFC3339))
+	if start := a.actionStart.Load(); start != nil && time.Since(*start) > 2*actionTimeout {
+		return fmt.Errorf("an action has been running since %s", start.Format(time.RFC3339))
 	}
 	return nil
 }

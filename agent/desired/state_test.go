@@ -207,7 +207,9 @@ func TestStanding(t *testing.T) {
 		"pools replace every admitted class":        {Policy{KeepLast: true, IngressClasses: []Class{"x"}}, edge("n"), []Node{pooled("a", "x")}, Down},
 	} {
 		tc.node.Ready = false
-		if got := tc.policy.Decide(Inputs{Nodes: tc.others}, now).Standing(tc.node); got != tc.want {
+		published := &Inventory{Shared: []landb.Name{"shop"}}
+		in := Inputs{Nodes: tc.others, Inventories: map[string]*Inventory{"a": published, "b": published, "n": published}}
+		if got := tc.policy.Decide(in, now).Standing(tc.node); got != tc.want {
 			t.Errorf("%s: got %v, want %v", name, got, tc.want)
 		}
 	}

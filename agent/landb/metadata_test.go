@@ -71,8 +71,8 @@ func TestAliasCalls(t *testing.T) {
 			have: Metadata{"landb-alias": "a--load-1-", "landb-alias2": "b--load-1-,c"}, want: both,
 			then: []Call{rewrite, {Delete: "landb-alias2"}},
 		},
-		"a change cut short is finished without another POST": {
-			have: Metadata{"landb-alias2": "c"}.After(rewrite), want: both, then: []Call{{Delete: "landb-alias2"}},
+		"the POST goes first even if only the last key is surplus": {
+			have: Metadata{"landb-alias2": "c"}.After(rewrite), want: both, then: []Call{rewrite, {Delete: "landb-alias2"}},
 		},
 		"the first key goes last": {
 			have: Metadata{"landb-alias": "", "landb-alias2": "b", "landb-description": "x"},

@@ -16,7 +16,8 @@ type Board struct {
 	holders     map[landb.Suffix]Holder
 	// positions has the Ready ingress nodes. A kept one takes up a position, but never moves to it.
 	positions map[string]landb.Suffix
-	unclaimed []desired.Node
+	// unclaimed has the ingress nodes with no claim that are Ready or kept, and down the others.
+	unclaimed, down []desired.Node
 }
 
 // NewBoard lines up the Ready ingress nodes, and the kept ones that hold a claim.
@@ -41,6 +42,8 @@ func NewBoard(state *desired.State, claims []Claim) Board {
 		}
 		if standing != desired.Down && !claiming[node.Name] {
 			b.unclaimed = append(b.unclaimed, node)
+		} else if !claiming[node.Name] {
+			b.down = append(b.down, node)
 		}
 	}
 	return b
@@ -49,6 +52,10 @@ func NewBoard(state *desired.State, claims []Claim) Board {
 // Unclaimed returns the ingress nodes that may carry a hand-set number which
 // no claim shows yet, because their agents have not started.
 func (b Board) Unclaimed() []desired.Node { return b.unclaimed }
+
+// UnclaimedNotReady returns the ingress nodes with no claim whose servers are to be
+// cleared. One that cannot be may still carry a number, if the claims were lost.
+func (b Board) UnclaimedNotReady() []desired.Node { return b.down }
 
 // Free returns those of the numbers that nobody claims.
 func (b Board) Free(numbers []landb.Suffix) []landb.Suffix {

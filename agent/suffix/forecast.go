@@ -12,16 +12,29 @@ import (
 // Adoptions returns the claims that would describe what the servers of unclaimed
 // nodes carry. Where two carry one number, the first by name gets it.
 func Adoptions(state *desired.State, claims []Claim, servers []nova.Server) []Claim {
-	var adoptions []Claim
 	board := NewBoard(state, claims)
-	for _, node := range board.unclaimed {
+	return board.adopt(state, board.unclaimed, servers)
+}
+
+// NotReadyAdoptions is Adoptions for the nodes that are to be cleared, unless another cluster has marked their servers.
+func NotReadyAdoptions(state *desired.State, claims []Claim, servers []nova.Server, cluster landb.ClusterID) []Claim {
+	board := NewBoard(state, claims)
+	return board.adopt(state, board.down, slices.DeleteFunc(slices.Clone(servers), func(s nova.Server) bool {
+		return s.Metadata.Owner() != "" && s.Metadata.Owner() != cluster
+	}))
+}
+
+// adopt enters the claims that it returns on the board.
+func (b Board) adopt(state *desired.State, nodes []desired.Node, servers []nova.Server) []Claim {
+	var adoptions []Claim
+	for _, node := range nodes {
 		server, err := node.Locator().Among(servers)
 		if err != nil {
 			continue // that node's own agent reports it
 		}
-		for _, n := range board.Free(state.Want(node).Carried(server.Metadata)) {
-			board.holders[n] = Holder{node.Name, server.ID}
-			adoptions = append(adoptions, Claim{Number: n, Holder: board.holders[n]})
+		for _, n := range b.Free(state.Want(node).Carried(server.Metadata)) {
+			b.holders[n] = Holder{node.Name, server.ID}
+			adoptions = append(adoptions, Claim{Number: n, Holder: b.holders[n]})
 		}
 	}
 	return adoptions

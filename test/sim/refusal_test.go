@@ -180,7 +180,7 @@ func TestSetsAndAliasesFailApart(t *testing.T) {
 				r.want("a", "b")
 				r.within(time.Second, r.carries(s, 0, "a", "b"))
 				mend()
-				r.within(afterOutage, r.hasKey(s, setKey, "WEB"))
+				r.within(map[string]time.Duration{"500": afterRefusal, "503": afterOutage}[name], r.hasKey(s, setKey, "WEB"))
 			})
 		})
 	}

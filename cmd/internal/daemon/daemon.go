@@ -76,9 +76,10 @@ func assemble(ctx context.Context, s *settings.Settings, kube *connect.Kubernete
 	events := broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "landb-alias-agent", Host: s.NodeName})
 	claims := suffix.Leases{Client: kube.Coordination.Leases(s.Namespace)}
 
+	view := kube.Cluster.ForNode(s.NodeName)
 	node := agent.New(agent.Config{
 		NodeName: s.NodeName, ClusterID: id, Policy: s.Policy, Resync: s.Resync, DryRun: s.DryRun,
-		View: kube.Cluster.ForNode(s.NodeName), Nodes: kube.Cluster, Claims: claims, Cloud: cloud,
+		View: view, Follow: view.Follow, Nodes: kube.Cluster, Claims: claims, Cloud: cloud,
 		Events: events, Registerer: registerer,
 	})
 	cleaner := leader.New(leader.Config{

@@ -1,0 +1,151 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/landb"
+)
+
+// work is the wanted entries under one number, divided by whether they are in DNS.
+type work struct {
+	number landb.Suffix
+	// kept goes into every write, so no failure can take a published name away.
+	kept      []landb.Entry
+	additions []landb.Entry
+	// standIns are the kept entries that an addition of the same name replaces. An
+	// edited annotation is handled so, and not as a move, lest a refusal hold up renumbering.
+	standIns []landb.Entry
+	// moving is set if kept gives a published name another number, and noRoomToMove if it would but for the quota.
+	moving, noRoomToMove bool
+
+	// tidy leaves just the kept entries on the server. It is empty if they are all that it has.
+	tidy []landb.Call
+	// fitting and overQuota divide the additions that are not refused. Both are in turn.
+	fitting, overQuota []landb.Entry
+}
+
+func (w work) full() bool { return len(w.overQuota) > 0 || w.noRoomToMove }
+
+// divideWork completes the goal that Observe is making.
+func (m Memory) divideWork(now time.Time) Memory {
+	g, have := m.goal, m.server.have
+	// Until the target is claimed, the node follows its Ingresses under the number that it has.
+	number := g.choice.Target
+	if !m.holdsTarget() {
+		number = g.choice.Current
+	}
+	g.number, g.writable = number, !g.frozen && (number != landb.NoSuffix || !g.want.Numbered())
+	if !g.writable {
+		return m
+	}
+	g.work = divide(g.want, g.listed, number)
+	if m.aliases.moveTo != number || !g.moving {
+		m.aliases.moveTo, m.timers.move = number, attempts{}
+	}
+	if noRoom := g.moving && !have.CanHold(g.kept, m.server.quota); noRoom || !m.timers.move.Open(now) {
+		g.work = g.stay(g.want, g.listed, g.choice.Current)
+		g.noRoomToMove = noRoom
+	}
+	if len(g.kept) == 0 || len(g.listed.AliasCalls(g.kept, m.config.ClusterID)) > 0 {
+		g.tidy = m.aliasCalls(g.kept)
+	}
+
+	// A node that is away or has stepped out remembers its refusals for its return.
+	if g.want.Standing == desired.Ready && m.past.Inventory.Withdrawal == "" {
+		m.aliases.refused = among(m.aliases.refused, g.additions)
+	}
+	// A refused name takes no room, and a suspected one only what the others leave.
+	candidates := g.want.InTurn(except(g.additions, m.aliases.refused))
+	if suspected := slices.Concat(m.aliases.suspects...); len(suspected) > 0 {
+		candidates = append(except(candidates, suspected), only(candidates, suspected)...)
+	}
+	g.fitting, g.overQuota = have.Fit(g.kept, candidates, m.server.quota)
+	m.aliases.suspects = m.aliases.suspects.within(g.additions, g.fitting)
+	return m
+}
+
+// divide returns the work under a number.
+func divide(want desired.Want, listed landb.Metadata, number landb.Suffix) work {
+	w := work{number: number}
+	held := listed.Entries()
+	published := held
+	// A {nodeId} host moves with the number, although its name changes.
+	if host, _ := want.TemplateHost(number); host != "" {
+		for _, carried := range want.Carried(listed) {
+			if old, _ := want.TemplateHost(carried); slices.Contains(held, landb.Entry{Name: old, Suffix: landb.NoSuffix}) {
+				published = append(slices.Clip(held), landb.Entry{Name: host})
+			}
+		}
+	}
+	declared := landb.Without(want.Declared(), held)
+	w.standIns = landb.Without(only(held, namesOf(declared)), want.Declared())
+	kept, additions := landb.Published(landb.Without(want.Entries(number), declared), published)
+	w.kept, w.additions = landb.Sorted(kept, w.standIns), landb.Sorted(additions, declared)
+	w.moving = len(landb.Without(kept, held)) > 0
+	return w
+}
+
+// stay returns the work for a node that cannot move: published names remain as
+// they are, and new ones join the number that it has, if it has one.
+func (w work) stay(want desired.Want, listed landb.Metadata, current landb.Suffix) work {
+	stay := work{number: w.number, standIns: w.standIns}
+	if current != landb.NoSuffix {
+		stay.number = current
+	}
+	held, wanted := listed.Entries(), want.Entries(stay.number)
+	stay.kept, _ = landb.Published(held, wanted)
+	_, additions := landb.Published(wanted, held)
+	stay.additions = landb.Sorted(additions, landb.Without(want.Declared(), held))
+	return stay
+}
+
+// with returns the whole list that a write of some additions leaves on the server.
+func (w work) with(additions []landb.Entry) []landb.Entry {
+	return append(landb.Without(w.kept, landb.Sorted(only(w.standIns, namesOf(additions)))), additions...)
+}
+
+// aliasCalls has a POST even if the keys hold the entries already, since LANDB may have a shorter list.
+func (m Memory) aliasCalls(entries []landb.Entry) []landb.Call {
+	if len(entries) == 0 {
+		if len(m.goal.listed.AliasCalls(nil, m.config.ClusterID)) == 0 {
+			return nil
+		}
+		return m.server.have.AliasCalls(nil, m.config.ClusterID)
+	}
+	return m.server.have.Resend(entries, m.config.ClusterID)
+}
+
+// namesOf returns the names of entries, once each if those of one name stand together.
+func namesOf(entries []landb.Entry) []landb.Name {
+	names := make([]landb.Name, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name
+	}
+	return slices.Compact(names)
+}
+
+// among returns those of the names that are in a sorted list of entries.
+func among(names []landb.Name, sorted []landb.Entry) []landb.Name {
+	return slices.DeleteFunc(slices.Clone(names), func(name landb.Name) bool {
+		_, found := slices.BinarySearchFunc(sorted, name, func(e landb.Entry, name landb.Name) int { return cmp.Compare(e.Name, name) })
+		return !found
+	})
+}
+
+func only(entries []landb.Entry, names []landb.Name) []landb.Entry {
+	set := sets.New(names...)
+	return slices.DeleteFunc(slices.Clone(entries), func(e landb.Entry) bool { return !set.Has(e.Name) })
+}
+
+func except(entries []landb.Entry, names []landb.Name) []landb.Entry {
+	if len(names) == 0 {
+		return entries
+	}
+	set := sets.New(names...)
+	return slices.DeleteFunc(slices.Clone(entries), func(e landb.Entry) bool { return set.Has(e.Name) })
+}
