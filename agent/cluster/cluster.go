@@ -3,21 +3,20 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strings"
+	"net/http"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	discoveryclient "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	networkingclient "k8s.io/client-go/kubernetes/typed/networking/v1"
 	"k8s.io/client-go/rest"
 
@@ -25,138 +24,129 @@ import (
 	"landb-alias-agent/agent/suffix"
 )
 
+// sources registers the kinds of object that names come from. Each returns the
+// informers that a policy calls for, and so none while its setting is off.
+var sources = []func(clients, desired.Policy) []*informer{
+	ingresses,
+	gatewayAPI,
+	services,
+}
+
+// clients is what a source may read through. A custom resource needs only dynamic.
+type clients struct {
+	core         coreclient.CoreV1Interface
+	networking   networkingclient.NetworkingV1Interface
+	discovery    discoveryclient.DiscoveryV1Interface
+	coordination coordinationclient.CoordinationV1Interface
+	dynamic      dynamic.Interface
+}
+
 // Cluster is one cluster, read under one policy.
 type Cluster struct {
-	policy desired.Policy
-	nodes  coreclient.NodeInterface
+	policy  desired.Policy
+	clients clients
 
-	allNodes, claims *feed
-	sources          []*feed
+	allNodes, claims *informer
+	sources          []*informer
 }
 
 // New makes no request. The config must have no timeout, which would cut watches short.
 func New(config *rest.Config, namespace string, policy desired.Policy) (*Cluster, error) {
-	core, err := coreclient.NewForConfig(config)
-	if err != nil {
+	config = rest.CopyConfig(config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return boundedPages{next} })
+	c := &Cluster{policy: policy}
+	var errs [5]error
+	c.clients.core, errs[0] = coreclient.NewForConfig(config)
+	c.clients.networking, errs[1] = networkingclient.NewForConfig(config)
+	c.clients.discovery, errs[2] = discoveryclient.NewForConfig(config)
+	c.clients.coordination, errs[3] = coordinationclient.NewForConfig(config)
+	c.clients.dynamic, errs[4] = dynamic.NewForConfig(config)
+	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
-	networking, err := networkingclient.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	coordination, err := coordinationclient.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	gateways, err := gatewayFeeds(config, policy)
-	if err != nil {
-		return nil, err
-	}
-	c := &Cluster{policy: policy, nodes: core.Nodes()}
-	c.allNodes = c.nodeFeed(metav1.ListOptions{})
-	c.claims = newFeed("Leases", coordination.Leases(namespace), metav1.ListOptions{}, func(l *coordinationv1.Lease) part {
-		return part{claims: suffix.ReadLease(l)}
+	c.allNodes = c.nodeInformer(metav1.ListOptions{})
+	c.claims = newInformer("Leases", c.clients.coordination.Leases(namespace), metav1.ListOptions{}, func(l *coordinationv1.Lease) trimmed {
+		return claims(suffix.ReadLease(l))
 	})
-	c.sources = append([]*feed{
-		newFeed("Ingresses", networking.Ingresses(""), metav1.ListOptions{}, func(i *networkingv1.Ingress) part {
-			return part{requests: desired.ReadIngress(i)}
-		}),
-		newFeed("IngressClasses", networking.IngressClasses(), metav1.ListOptions{}, readIngressClass),
-	}, gateways...)
-	return c, nil
-}
-
-func readIngressClass(class *networkingv1.IngressClass) part {
-	if !strings.EqualFold(class.Annotations[networkingv1.AnnotationIsDefaultIngressClass], "true") {
-		return part{}
+	for _, informersOf := range sources {
+		c.sources = append(c.sources, informersOf(c.clients, policy)...)
 	}
-	return part{defaultClass: desired.Class(class.Name)}
+	return c, nil
 }
 
 // ForNode returns an agent's view: its own Node and, only while that is an
 // ingress node, the other ingress nodes, the claims and the sources of names.
 func (c *Cluster) ForNode(name string) *View {
-	own := c.nodeFeed(metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
-	more := append([]*feed{c.claims}, c.sources...)
+	own := c.nodeInformer(metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", name).String()})
+	more := append([]*informer{c.claims}, c.sources...)
 	for _, selector := range c.policy.IngressNodes {
-		more = append(more, c.nodeFeed(metav1.ListOptions{LabelSelector: selector.String()}))
+		more = append(more, c.nodeInformer(metav1.ListOptions{LabelSelector: selector.String()}))
 	}
-	return newView([]*feed{own}, more)
+	return newView(c.clients, []*informer{own}, more)
 }
 
 // NodesAndClaims returns the view of every Node and every claim.
-func (c *Cluster) NodesAndClaims() *View { return newView([]*feed{c.allNodes, c.claims}, nil) }
+func (c *Cluster) NodesAndClaims() *View {
+	return newView(c.clients, []*informer{c.allNodes, c.claims}, nil)
+}
 
-// NodesAndSources returns the view of every Node and every source of names.
-func (c *Cluster) NodesAndSources() *View {
-	return newView(append([]*feed{c.allNodes}, c.sources...), nil)
+// NodesAndSources returns the view of every Node, every claim and every source of names.
+func (c *Cluster) NodesAndSources() *View { return newView(c.clients, c.everything(), nil) }
+
+func (c *Cluster) everything() []*informer {
+	return append([]*informer{c.allNodes, c.claims}, c.sources...)
 }
 
 // Read returns everything, straight from the API server.
 func (c *Cluster) Read(ctx context.Context) (Snapshot, error) {
-	return current(ctx, slices.Concat([]*feed{c.allNodes, c.claims}, c.sources)...)
+	objects, err := listEach(ctx, c.everything()...)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	followed, rest := servicesInUse(objects)
+	for _, service := range followed {
+		endpoints, err := listEach(ctx, c.clients.endpointSlices(service))
+		if err != nil {
+			return Snapshot{}, err
+		}
+		objects = append(objects, endpoints...)
+	}
+	return newSnapshot(append(objects, rest...)), nil
 }
 
 // Nodes returns every Node, straight from the API server.
 func (c *Cluster) Nodes(ctx context.Context) ([]desired.Node, error) {
-	snapshot, err := current(ctx, c.allNodes)
-	return snapshot.Nodes, err
+	objects, err := listEach(ctx, c.allNodes)
+	return newSnapshot(objects).Nodes, err
 }
 
 // Node returns one Node, straight from the API server, and whether it exists.
 func (c *Cluster) Node(ctx context.Context, name string) (desired.Node, bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	node, err := c.nodes.Get(ctx, name, metav1.GetOptions{})
+	n, err := c.clients.core.Nodes().Get(ctx, name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err): // not a proxy's page
 		return desired.Node{}, false, nil
 	case err != nil:
 		return desired.Node{}, false, fmt.Errorf("reading Node %q: %w", name, err)
 	}
-	return c.policy.ReadNode(node), true, nil
+	return c.policy.ReadNode(n), true, nil
 }
 
-func current(ctx context.Context, feeds ...*feed) (Snapshot, error) {
-	var all []*item
-	for _, f := range feeds {
-		more, err := f.current(ctx)
+// listEach returns the objects of all the informers, or of none, straight from the API server.
+func listEach(ctx context.Context, informers ...*informer) ([]trimmed, error) {
+	var objects []trimmed
+	for _, i := range informers {
+		list, err := i.listAll(ctx)
 		if err != nil {
-			return Snapshot{}, err
+			return nil, err
 		}
-		all = append(all, more...)
+		objects = append(objects, inOrder(list.Items)...)
 	}
-	return assemble(all), nil
+	return objects, nil
 }
 
-func (c *Cluster) nodeFeed(only metav1.ListOptions) *feed {
-	return newFeed("Nodes", c.nodes, only, func(n *corev1.Node) part { return part{node: new(c.policy.ReadNode(n))} })
-}
-
-// client is the part of a typed client that a feed uses.
-type client[List runtime.Object] interface {
-	List(context.Context, metav1.ListOptions) (List, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
-
-// newFeed returns a feed of the objects that match the selectors in only.
-func newFeed[T any, Object interface {
-	*T
-	runtime.Object
-}, List runtime.Object](what string, c client[List], only metav1.ListOptions, read func(Object) part) *feed {
-	selecting := func(options metav1.ListOptions) metav1.ListOptions {
-		options.LabelSelector, options.FieldSelector = only.LabelSelector, only.FieldSelector
-		return options
-	}
-	return &feed{
-		what:    what,
-		example: Object(new(T)),
-		list: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return c.List(ctx, selecting(options))
-		},
-		watch: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return c.Watch(ctx, selecting(options))
-		},
-		read: func(object runtime.Object) (part, error) { return read(object.(Object)), nil },
-	}
+func (c *Cluster) nodeInformer(only metav1.ListOptions) *informer {
+	return newInformer("Nodes", c.clients.core.Nodes(), only, func(n *corev1.Node) trimmed { return new(node(c.policy.ReadNode(n))) })
 }

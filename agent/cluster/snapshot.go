@@ -1,8 +1,11 @@
 package cluster
 
 import (
+	"reflect"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/suffix"
@@ -31,54 +34,56 @@ func (s Snapshot) Node(name string) (desired.Node, bool) {
 	return s.Nodes[i], true
 }
 
-// part is what one object adds to a snapshot.
-type part struct {
-	node         *desired.Node
-	requests     []desired.Request
-	defaultClass desired.Class
-	gateway      *desired.Gateway
-	route        *desired.Route
-	claims       []suffix.Claim
+// trimmed is what a cache keeps of one object. An update that leaves it deeply equal wakes nobody.
+type trimmed interface{ addTo(*builder) }
+
+// builder is a snapshot in the making.
+type builder struct {
+	Snapshot
+	hasNode  map[string]bool
+	sources  []*desired.Source
+	gateways []desired.Gateway
+	routes   []desired.Route
 }
 
-// significant leaves out what gives nobody work: a claim matters when it
-// changes hands, not each time that its holder confirms it.
-func (p part) significant() part {
-	p.claims = slices.Clone(p.claims)
-	for i := range p.claims {
-		p.claims[i].Version, p.claims[i].Report = "", suffix.Report{}
+func newSnapshot(objects []trimmed) Snapshot {
+	b := builder{hasNode: map[string]bool{}}
+	b.Endpoints, b.UnknownEndpoints = map[types.NamespacedName][]string{}, map[types.NamespacedName]bool{}
+	for _, object := range objects {
+		object.addTo(&b)
 	}
-	return p
+	b.Add(append(b.sources, desired.GatewaySources(b.gateways, b.routes)...)...)
+	return b.Snapshot
 }
 
-func (p part) sameReports(other part) bool {
-	return slices.EqualFunc(p.claims, other.claims, func(a, b suffix.Claim) bool { return a.Report.Equal(b.Report) })
-}
+// source is an object that asks for hosts.
+type source struct{ *desired.Source }
 
-// assemble joins the parts. Where several feeds have one Node, the first counts.
-func assemble(all []*item) Snapshot {
-	var (
-		s        Snapshot
-		gateways []desired.Gateway
-		routes   []desired.Route
-	)
-	seen := map[string]bool{}
-	for _, it := range all {
-		switch p := it.part; {
-		case p.node != nil && !seen[it.name]:
-			seen[it.name] = true
-			s.Nodes = append(s.Nodes, *p.node)
-		case p.gateway != nil:
-			gateways = append(gateways, *p.gateway)
-		case p.route != nil:
-			routes = append(routes, *p.route)
-		case p.defaultClass != "":
-			s.DefaultClasses = append(s.DefaultClasses, p.defaultClass)
-		default:
-			s.Requests = append(s.Requests, p.requests...)
-			s.Claims = append(s.Claims, p.claims...)
-		}
+func (s source) addTo(b *builder) { b.sources = append(b.sources, s.Source) }
+
+// node is a Node. Where several informers have it, the first counts.
+type node desired.Node
+
+func (n *node) addTo(b *builder) {
+	if !b.hasNode[n.Name] {
+		b.hasNode[n.Name], b.Nodes = true, append(b.Nodes, desired.Node(*n))
 	}
-	s.Requests = append(s.Requests, desired.GatewayRequests(gateways, routes)...)
-	return s
+}
+
+// claims is a Lease, which is one claim or none.
+type claims []suffix.Claim
+
+func (c claims) addTo(b *builder) { b.Claims = append(b.Claims, c...) }
+
+// sameHolders ignores what gives nobody work: a claim matters when it changes
+// hands or is challenged, not each time that its holder confirms it.
+func (c claims) sameHolders(other claims) bool {
+	return slices.EqualFunc(c, other, func(a, b suffix.Claim) bool {
+		a.Version, a.Report = b.Version, b.Report
+		return reflect.DeepEqual(a, b)
+	})
+}
+
+func (c claims) sameReports(other claims) bool {
+	return slices.EqualFunc(c, other, func(a, b suffix.Claim) bool { return a.Report.Equal(b.Report) })
 }

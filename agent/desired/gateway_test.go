@@ -38,7 +38,7 @@ func TestRoutes(t *testing.T) {
 		},
 		"accepted by a Service of the same name": {
 			listeners: `{protocol: HTTP}`, hostnames: "a.cern.ch",
-			parent: `parentRef: {name: gw, group: "", kind: Service}, ` + accepted, want: "NotAccepted",
+			parent: `parentRef: {name: gw, group: "", kind: Service}, ` + accepted, want: "UnknownParent",
 		},
 		"accepted in another namespace": {
 			listeners: `{protocol: HTTP}`, hostnames: "a.cern.ch",

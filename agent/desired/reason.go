@@ -1,6 +1,9 @@
 package desired
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Reason says why something that was asked for is not published. The values
 // appear in JSON output. The zero value means that nothing stands in the way.
@@ -12,6 +15,9 @@ const (
 	Excluded         Reason = "Excluded"
 	ClassNotAdmitted Reason = "ClassNotAdmitted"
 	NotAccepted      Reason = "NotAccepted"
+	NoListenerSet    Reason = "NoListenerSet"
+	UnknownParent    Reason = "UnknownParent"
+	WildcardListener Reason = "WildcardListener"
 )
 
 // Reasons that are probably a mistake, and are reported.
@@ -26,6 +32,12 @@ const (
 	SetsTooLong    Reason = "SetsTooLong"
 	BadExclusion   Reason = "BadExclusion"
 	BadWithdrawal  Reason = "BadWithdrawal"
+
+	LoadBalancerService Reason = "LoadBalancerService"
+	ExternalNameService Reason = "ExternalNameService"
+	TooManyHosts        Reason = "TooManyHosts"
+	TooManyClasses      Reason = "TooManyClasses"
+	TooManyServices     Reason = "TooManyServices"
 )
 
 var explanations = map[Reason]struct{ cause, remedy string }{
@@ -43,6 +55,15 @@ var explanations = map[Reason]struct{ cause, remedy string }{
 	SetsTooLong:      {"the list of sets is over 255 characters, so the server keeps the sets it has", "shorten " + SetAnnotation},
 	BadExclusion:     {ExcludeAnnotation + " is neither true nor false, so nothing is excluded", `set it to "true" or remove it`},
 	BadWithdrawal:    {WithdrawAnnotation + " is neither true nor false, so it withdraws nothing", `set it to "true" or remove it`},
+
+	NoListenerSet:       {"its ListenerSet is missing, or no Gateway has accepted that", "check the ListenerSet's status, and that the agents may list listenersets"},
+	UnknownParent:       {"the route's parent is of an unknown kind, neither a Gateway nor a ListenerSet", "give spec.parentRefs one of those, or annotate the proxy's Service with the host"},
+	WildcardListener:    {"a wildcard listener only lets routes attach", "name the host in a route"},
+	LoadBalancerService: {"a LoadBalancer Service answers on its load balancer, not on the nodes", "set the name as a tag on the load balancer, or use a NodePort Service"},
+	ExternalNameService: {"an ExternalName Service does not answer on the nodes", "give the alias to the machine that it points to"},
+	TooManyHosts:        {fmt.Sprintf("the object has over %d hosts, so this one and those after it are left out", maxHosts), "spread them over several objects"},
+	TooManyClasses:      {fmt.Sprintf("an object's classes count up to %d, of 253 characters each", maxClasses), "name only the classes that serve it"},
+	TooManyServices:     {fmt.Sprintf("the endpoints of %d older Services are followed already, so this one's names neither come nor go", MaxServices), "list the hosts on fewer Services, or use a NodePort with externalTrafficPolicy: Cluster"},
 }
 
 // Cause returns the reason in words.
@@ -61,8 +82,8 @@ type Skip struct {
 // Quiet reports whether the skip is a matter of course. On a Node none is,
 // since its annotations are meant for this program alone.
 func (s Skip) Quiet() bool {
-	chosen := s.Reason == OtherDomain || s.Reason == Excluded || s.Reason == ClassNotAdmitted || s.Reason == NotAccepted
-	return chosen && s.Object.Kind != "Node"
+	chosen := []Reason{OtherDomain, Excluded, ClassNotAdmitted, NotAccepted, NoListenerSet, UnknownParent, WildcardListener}
+	return slices.Contains(chosen, s.Reason) && s.Object.Kind != "Node"
 }
 
 // String returns a message for the user, with the remedy.

@@ -18,8 +18,12 @@ type Inputs struct {
 	DefaultClasses []Class
 	// Hostless has the Ingresses and routes that ask for no host, to tell them from deleted ones.
 	Hostless []Object
+	// Skipped has what was left out of objects that are past a limit.
+	Skipped []Skip
 	// Endpoints has, for each Service in use, the nodes where it has a ready endpoint.
 	Endpoints map[types.NamespacedName][]string
+	// UnknownEndpoints has the Services whose EndpointSlices are not known. Their names neither come nor go.
+	UnknownEndpoints map[types.NamespacedName]bool
 	// Inventories has what each node with a claim reports. It is nil for a claim with no report.
 	Inventories map[string]*Inventory
 }
@@ -38,13 +42,15 @@ type State struct {
 	// reserved has, for each name in an ingress node's annotations, the node that gets it.
 	reserved map[landb.Name]string
 	skipped  []Skip
+	// declined has the names that only excluded objects, or those of other classes, ask for. It is for solvers.
+	declined map[landb.Name]Reason
 	expires  time.Time
 }
 
 // Decide is the one place where Nodes and requests become what servers should carry.
 func (p Policy) Decide(in Inputs, now time.Time) *State {
 	s := &State{
-		policy: p, now: now, in: in,
+		policy: p, now: now, in: in, skipped: slices.Clone(in.Skipped),
 		nodeNames: map[landb.Name]bool{},
 		admitted:  map[landb.Name][]*Request{},
 		reserved:  map[landb.Name]string{},
@@ -59,9 +65,7 @@ func (p Policy) Decide(in Inputs, now time.Time) *State {
 		}
 	}
 	slices.SortFunc(s.ingress, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
-	for i := range in.Requests {
-		s.admit(&in.Requests[i])
-	}
+	s.admitAll()
 	for _, node := range slices.Backward(s.ingress) { // the first by name wins
 		if s.Standing(node) != Down {
 			s.reserve(node)
@@ -70,16 +74,42 @@ func (p Policy) Decide(in Inputs, now time.Time) *State {
 	return s
 }
 
-func (s *State) admit(r *Request) {
+// admitAll takes cert-manager's solvers last. They copy a host from its own
+// object, but neither its class nor its annotations, and must not undo those.
+func (s *State) admitAll() {
+	var solvers []*Request
+	var told Object
+	for i := range s.in.Requests {
+		if r := &s.in.Requests[i]; r.solver {
+			solvers = append(solvers, r)
+		} else if s.admit(r) && !r.Exclude.valid() && r.Object != told {
+			told, s.skipped = r.Object, append(s.skipped, Skip{string(r.Exclude), r.Object, BadExclusion})
+		}
+	}
+	if len(solvers) == 0 {
+		return
+	}
+	s.declined = map[landb.Name]Reason{}
+	for _, skip := range s.skipped {
+		if skip.Reason == Excluded || skip.Reason == ClassNotAdmitted {
+			if name, _ := ParseHost(skip.Value); s.admitted[name] == nil {
+				s.declined[name] = skip.Reason
+			}
+		}
+	}
+	for _, r := range solvers {
+		s.admit(r)
+	}
+}
+
+func (s *State) admit(r *Request) bool {
 	name, reason := s.Judge(*r)
 	if reason != "" {
 		s.skipped = append(s.skipped, Skip{r.Host, r.Object, reason})
-		return
+		return false
 	}
 	s.admitted[name] = append(s.admitted[name], r)
-	if !r.Exclude.valid() {
-		s.skipped = append(s.skipped, Skip{string(r.Exclude), r.Object, BadExclusion})
-	}
+	return true
 }
 
 func (s *State) reserve(node Node) {
@@ -100,10 +130,16 @@ func (s *State) Judge(r Request) (landb.Name, Reason) {
 	case reason == OtherDomain:
 	case r.Exclude.excludes():
 		reason = Excluded
-	case r.Object.Kind != ingressKind && len(r.Classes) == 0:
+	case r.Obstacle != "":
+		reason = r.Obstacle
+	case r.Object.ofGatewayAPI() && len(r.Classes) == 0:
 		reason = NotAccepted
 	case !s.serves(nil, &r):
 		reason = ClassNotAdmitted
+	case r.solver && s.declined[name] != "":
+		reason = s.declined[name]
+	case reason == Wildcard && r.Object.hasListeners():
+		reason = WildcardListener
 	case s.nodeNames[name]:
 		reason = NodeName
 	}
@@ -111,10 +147,15 @@ func (s *State) Judge(r Request) (landb.Name, Reason) {
 }
 
 // serves reports whether the request's class passes the policy and then the pool.
+// A kind that is not named here is treated as an Ingress.
 func (s *State) serves(pool []Class, r *Request) bool {
 	classes, filter := r.Classes, s.policy.IngressClasses
 	switch {
-	case r.Object.Kind != ingressKind:
+	case r.Object.Kind == serviceKind:
+		if filter = nil; len(classes) == 0 {
+			return true
+		}
+	case r.Object.ofGatewayAPI():
 		if filter = s.policy.GatewayClasses; len(filter) == 0 {
 			return false
 		}

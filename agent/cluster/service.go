@@ -1,0 +1,98 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"landb-alias-agent/agent/desired"
+)
+
+// services watches the ingress controllers' EndpointSlices, and Services if they are published.
+// Those of published Services come and go with them, so each view keeps its own.
+func services(c clients, policy desired.Policy) []*informer {
+	var informers []*informer
+	for _, name := range policy.IngressServices {
+		informers = append(informers, c.endpointSlices(name))
+	}
+	if policy.PublishServices {
+		published := newInformer("Services", c.core.Services(""), metav1.ListOptions{}, func(s *corev1.Service) trimmed {
+			if read := policy.ReadService(s); read != nil {
+				return source{read}
+			}
+			return nil
+		})
+		published.needsEndpoints = true
+		informers = append(informers, published)
+	}
+	return informers
+}
+
+// endpointSlices returns an informer of one Service's EndpointSlices.
+func (c clients) endpointSlices(service types.NamespacedName) *informer {
+	only := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service.Name}
+	i := newInformer("EndpointSlices of "+service.String(), c.discovery.EndpointSlices(service.Namespace), only, func(slice *discoveryv1.EndpointSlice) trimmed {
+		var nodes []string
+		for _, endpoint := range slice.Endpoints {
+			if endpoint.NodeName != nil && ptr.Deref(endpoint.Conditions.Ready, true) { // as the API defines an unset one
+				nodes = append(nodes, *endpoint.NodeName)
+			}
+		}
+		slices.Sort(nodes)
+		return readyEndpoints{service, slices.Compact(nodes)}
+	})
+	i.small = true
+	return i
+}
+
+// readyEndpoints is the nodes on which one EndpointSlice has a ready endpoint.
+type readyEndpoints struct {
+	service types.NamespacedName
+	nodes   []string
+}
+
+func (e readyEndpoints) addTo(b *builder) {
+	b.Endpoints[e.service] = append(b.Endpoints[e.service], e.nodes...)
+}
+
+// unknownEndpoints stands in for the EndpointSlices of a Service that are not cached.
+type unknownEndpoints types.NamespacedName
+
+func (u unknownEndpoints) addTo(b *builder) { b.UnknownEndpoints[types.NamespacedName(u)] = true }
+
+// unfollowed is a Service past desired.MaxServices.
+type unfollowed source
+
+func (u unfollowed) addTo(b *builder) {
+	unknownEndpoints(source(u).name()).addTo(b)
+	b.Skipped = append(b.Skipped, desired.Skip{Value: u.Hosts[0], Object: u.Request.Object, Reason: desired.TooManyServices})
+}
+
+func (s source) name() types.NamespacedName {
+	return types.NamespacedName{Namespace: s.Request.Object.Namespace, Name: s.Request.Object.Name}
+}
+
+// servicesInUse returns the Services whose endpoints are to be followed, and what
+// stands in for those of the rest. The oldest are first, so that a new one displaces none.
+func servicesInUse(objects []trimmed) (followed []types.NamespacedName, rest []trimmed) {
+	var inUse []source
+	for _, object := range objects {
+		if s, isSource := object.(source); isSource && s.UsesEndpoints() {
+			inUse = append(inUse, s)
+		}
+	}
+	slices.SortStableFunc(inUse, func(a, b source) int { return cmp.Compare(a.Request.Created, b.Request.Created) })
+	for i, s := range inUse {
+		if i < desired.MaxServices {
+			followed = append(followed, s.name())
+		} else {
+			rest = append(rest, unfollowed(s))
+		}
+	}
+	return followed, rest
+}

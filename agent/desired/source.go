@@ -1,0 +1,175 @@
+package desired
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"landb-alias-agent/agent/landb"
+)
+
+// These bound what one object can cost, so that it harms no other.
+const (
+	maxHosts   = 5000
+	maxClasses = 16
+	// maxText is longer than any valid host, class or boolean.
+	maxText = 300
+)
+
+// MaxServices is how many Services may have their endpoints followed, at one watch each.
+const MaxServices = 500
+
+const (
+	ingressClassAnnotation = "kubernetes.io/ingress.class"
+	solverLabel            = "acme.cert-manager.io/http01-solver"
+)
+
+// Source is all that matters of an object that asks for hosts. It shares no memory with the object.
+type Source struct {
+	// Request is what it asks for, but for the host.
+	Request Request
+	// Hosts is sorted, and has each host once.
+	Hosts []string
+	// Skipped has one entry for each limit that the object is past.
+	Skipped []Skip
+}
+
+// NewSource trims an object of any kind, given its hosts and its comma-separated classes.
+// What comes first in either list counts, up to the limit.
+func NewSource(apiVersion, kind string, o metav1.Object, classes string, hosts []string) Source {
+	s := Source{Request: Request{
+		Object:  Object{apiVersion, kind, o.GetNamespace(), o.GetName(), o.GetUID()},
+		Exclude: clip(readExclusion(o.GetAnnotations())),
+		Created: o.GetCreationTimestamp().Unix(),
+		solver:  o.GetLabels()[solverLabel] == "true",
+	}}
+	for i, class := range ParseClasses(classes) {
+		if i == maxClasses || len(class) > validation.DNS1123SubdomainMaxLength && len(s.Skipped) == 0 {
+			s.Skipped = []Skip{{string(clip(class)), s.Request.Object, TooManyClasses}}
+		}
+		if i < maxClasses { // one that is too long matches nothing, but keeps the object from being classless
+			s.Request.Classes = append(s.Request.Classes, clip(class))
+		}
+	}
+
+	var ours, others []string
+	seen := map[string]bool{"": true}
+	for _, host := range hosts {
+		switch {
+		case seen[host], len(ours) > maxHosts:
+		case strings.HasSuffix(normalize(host), landb.Domain):
+			seen[host], ours = true, append(ours, clip(host))
+		case len(others) < maxHosts:
+			seen[host], others = true, append(others, clip(host))
+		}
+	}
+	if len(ours) > maxHosts {
+		s.Skipped = append(s.Skipped, Skip{ours[maxHosts], s.Request.Object, TooManyHosts})
+	}
+	ours = append(ours, others...) // which are only there to be explained
+	s.Hosts = slices.Clone(ours[:min(len(ours), maxHosts)])
+	slices.Sort(s.Hosts)
+	return s
+}
+
+// clip copies text, since a piece of an annotation would keep all of it in
+// memory. It keeps both ends of a long one, and so a host's domain.
+func clip[Text ~string](text Text) Text {
+	if len(text) > maxText {
+		return Text(strings.ToValidUTF8(fmt.Sprintf("%s...%s", text[:maxText/2], text[len(text)-maxText/2:]), ""))
+	}
+	return Text(strings.Clone(string(text)))
+}
+
+// Add adds what the sources ask for.
+func (in *Inputs) Add(sources ...*Source) {
+	count := 0
+	for _, s := range sources {
+		count += len(s.Hosts)
+	}
+	in.Requests = slices.Grow(in.Requests, count)
+	for _, s := range sources {
+		r := s.Request
+		for _, r.Host = range s.Hosts {
+			in.Requests = append(in.Requests, r)
+		}
+		if len(s.Hosts) == 0 {
+			in.Hostless = append(in.Hostless, r.Object)
+		}
+		if !r.Exclude.excludes() {
+			in.Skipped = append(in.Skipped, s.Skipped...)
+		}
+	}
+}
+
+// AnnotatedHosts returns the hosts in an object's HostAnnotations. No host has
+// a space, quote or bracket in it, so a list may be written with any of them.
+func (p Policy) AnnotatedHosts(o metav1.Object) []string {
+	var hosts []string
+	for _, key := range p.HostAnnotations {
+		for host := range strings.FieldsFuncSeq(o.GetAnnotations()[key], func(r rune) bool {
+			return unicode.IsSpace(r) || strings.ContainsRune(",;\"'[]\ufeff", r)
+		}) {
+			hosts = append(hosts, normalize(host))
+		}
+	}
+	return hosts
+}
+
+// ReadIngress trims an Ingress to the hosts in its rules, TLS blocks and annotations.
+func (p Policy) ReadIngress(ingress *networkingv1.Ingress) *Source {
+	// Controllers disagree on whether the field or the annotation wins, so both count.
+	classes := ingress.Annotations[ingressClassAnnotation]
+	if field := ingress.Spec.IngressClassName; field != nil {
+		classes = *field + "," + classes
+	}
+	var hosts []string
+	for _, rule := range ingress.Spec.Rules {
+		hosts = append(hosts, rule.Host)
+	}
+	for _, tls := range ingress.Spec.TLS {
+		hosts = append(hosts, tls.Hosts...)
+	}
+	return new(NewSource("networking.k8s.io/v1", ingressKind, ingress, classes, append(hosts, p.AnnotatedHosts(ingress)...)))
+}
+
+// ReadIngress returns a request for each host in an Ingress's rules and TLS blocks.
+func ReadIngress(ingress *networkingv1.Ingress) []Request {
+	var in Inputs
+	in.Add(Policy{}.ReadIngress(ingress))
+	return in.Requests
+}
+
+// ReadService trims a Service. It returns nil for one whose annotations list no host.
+func (p Policy) ReadService(service *corev1.Service) *Source {
+	hosts := p.AnnotatedHosts(service)
+	if len(hosts) == 0 {
+		return nil
+	}
+	s := NewSource("v1", serviceKind, service, service.Annotations[PoolAnnotation], hosts)
+	switch service.Spec.Type {
+	case corev1.ServiceTypeLoadBalancer:
+		s.Request.Obstacle = LoadBalancerService
+	case corev1.ServiceTypeExternalName:
+		s.Request.Obstacle = ExternalNameService
+	case corev1.ServiceTypeNodePort:
+		s.Request.NeedsEndpoint = service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	default:
+		s.Request.NeedsEndpoint = true
+	}
+	return &s
+}
+
+// UsesEndpoints reports whether some name follows the endpoints of this Service.
+func (s *Source) UsesEndpoints() bool {
+	return s.Request.NeedsEndpoint && !s.Request.Exclude.excludes() && slices.ContainsFunc(s.Hosts, func(host string) bool {
+		_, reason := ParseHost(host)
+		return reason == ""
+	})
+}
