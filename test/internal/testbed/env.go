@@ -151,3 +151,7 @@ func (b *Bed) Run(ctx context.Context, env []string, args ...string) (Result, er
 	}
 	return result, nil
 }
+
+// UseBinary changes the binary of the agents and commands that start from now
+// on, as a new image does. None may be starting meanwhile.
+func (b *Bed) UseBinary(path string) { b.options.Binary = path }
