@@ -1,7 +1,6 @@
 package desired
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -49,12 +48,14 @@ func (c *causes) of(name landb.Name, known string) (cause string, excluded bool)
 		return skips[i].Object.String() + " is excluded", true
 	}
 	switch {
+	case !asked && known != "":
+		cause = known
 	case len(skips) > 0 && skips[0].Reason == ClassNotAdmitted:
 		cause = skips[0].Object.String() + ": class not admitted"
 	case len(skips) > 0:
 		cause = skips[0].Object.String() + ": " + skips[0].Reason.Cause()
 	case !asked:
-		cause = cmp.Or(known, unaskedCause)
+		cause = unaskedCause
 	case c.exists[asker]:
 		cause = asker.String() + " no longer asks for it"
 	case asker.Kind == serviceKind: // one without the annotation is not cached

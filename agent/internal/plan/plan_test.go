@@ -1,0 +1,312 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/suffix"
+)
+
+const cluster = "ours"
+
+var (
+	errRefused = &nova.Error{Kind: nova.Refused, Err: errors.New("500")}
+	errOutage  = &nova.Error{Kind: nova.Outage, Err: errors.New("503")}
+)
+
+// world answers the planner's actions for the lone node "n", at once and with no I/O.
+type world struct {
+	t      *testing.T
+	policy desired.Policy
+	node   desired.Node
+	in     desired.Inputs
+	server landb.Metadata
+	claims []suffix.Claim
+	quota  int
+	// fails says how a write is answered.
+	fails func(landb.Call) error
+
+	now    time.Time
+	memory Memory
+	status Status
+}
+
+// newWorld returns a node that has published the names.
+func newWorld(t *testing.T, names ...string) *world {
+	w := &world{t: t, node: desired.Node{Name: "n", Ready: true, Ingress: true}, server: landb.Metadata{}, quota: 128, now: time.Unix(1e9, 0)}
+	w.restart()
+	w.ask(names...)
+	w.run(5 * time.Second)
+	return w
+}
+
+func (w *world) restart() { w.memory = New(Config{ClusterID: cluster, Resync: 24 * time.Hour}) }
+
+// ask takes each name's first letter for its namespace.
+func (w *world) ask(names ...string) {
+	w.in.Requests = nil
+	for _, name := range names {
+		w.in.Requests = append(w.in.Requests, desired.Request{Host: name + landb.Domain, Object: desired.Object{Kind: "Ingress", Namespace: name[:1], Name: name}})
+	}
+}
+
+// refuse has LANDB refuse every POST that holds the text.
+func (w *world) refuse(text string) {
+	w.fails = func(call landb.Call) error {
+		if call.Post != nil && strings.Contains(fmt.Sprint(call.Post), text) {
+			return errRefused
+		}
+		return nil
+	}
+}
+
+func (w *world) observe() Observed {
+	w.in.Nodes = []desired.Node{w.node}
+	state := w.policy.Decide(w.in, w.now)
+	return Observed{State: state, Want: state.Want(w.node), Synced: true, Watched: true, Claims: w.claims}
+}
+
+// step takes one action. Asking twice must give the same answer, and leave the memory as it was.
+func (w *world) step() (Action, Outcome) {
+	w.memory = w.memory.Observe(w.now, w.observe())
+	before := fmt.Sprint(w.memory.aliases, w.memory.timers, w.memory.server, w.memory.goal)
+	a, status := Next(w.now, w.memory)
+	if again, _ := Next(w.now, w.memory); !reflect.DeepEqual(a, again) || before != fmt.Sprint(w.memory.aliases, w.memory.timers, w.memory.server, w.memory.goal) {
+		w.t.Fatalf("asking changed something: first %+v, then %+v", a, again)
+	}
+	out := w.answer(a)
+	w.memory, w.status = w.memory.After(w.now, a, out), status
+	return a, out
+}
+
+func (w *world) answer(a Action) Outcome {
+	out := Outcome{Server: "s", Quota: w.quota}
+	if a.Confirm != nil && a.Confirm.Claim != nil {
+		a.Claim, out.Stored = *a.Confirm.Claim, a.Confirm.Claim
+	} else if a.Verb == CreateClaim || a.Verb == UpdateClaim {
+		out.Stored = &a.Claim
+	}
+	if out.Stored != nil || a.Verb == DeleteClaim {
+		w.claims = slices.DeleteFunc(slices.Clone(w.claims), func(c suffix.Claim) bool { return c.Number == a.Claim.Number })
+	}
+	if out.Stored != nil {
+		w.claims = append(w.claims, a.Claim)
+	}
+	for _, call := range a.Calls {
+		if w.fails != nil {
+			out.Err = w.fails(call)
+		}
+		if after := w.server.After(call); call.Post != nil && len(after) > w.quota {
+			out.Err = &nova.Error{Kind: nova.OverQuota, Err: errors.New("403")}
+		} else if out.Err == nil {
+			w.server = after
+		}
+	}
+	out.Metadata, out.Claims, out.Listed = w.server, w.claims, a.Verb == ListClaims || a.Verb == ListServers
+	return out
+}
+
+// run returns the writes of a period, each with its second, and "!" if it failed.
+func (w *world) run(period time.Duration) (writes []string) {
+	start := w.now
+	for range 10_000 {
+		switch a, out := w.step(); {
+		case a.Verb == Write:
+			writes = append(writes, describe(w.now.Sub(start), a.Calls[0], out.Err))
+		case a.Verb == Wait && a.Until.After(start.Add(period)):
+			w.now = start.Add(period)
+			return writes
+		case a.Verb == Wait:
+			w.now = a.Until
+		}
+	}
+	w.t.Fatalf("the planner does not rest: %.500q", writes)
+	return nil
+}
+
+func describe(at time.Duration, call landb.Call, err error) string {
+	text := "delete " + call.Delete
+	if entries := call.Post.Entries(); len(entries) > 4 {
+		text = fmt.Sprint(len(entries), " names")
+	} else if call.Post != nil {
+		text = strings.ReplaceAll(strings.Join(append(landb.Texts(entries), call.Post.Sets()...), ","), "--load-0-", "")
+	}
+	if err != nil {
+		text += "!"
+	}
+	return fmt.Sprintf("%d %s", at/time.Second, text)
+}
+
+// many returns names that fill a key with every three.
+func many(namespace string, count int) []string {
+	names := make([]string, count)
+	for i := range names {
+		names[i] = fmt.Sprintf("%s%062d", namespace, i)
+	}
+	return names
+}
+
+func TestANewHostTakesAReadAWriteAndAReport(t *testing.T) {
+	w := newWorld(t, "a")
+	w.ask("a", "b")
+	for _, want := range []Verb{ReadServer, Write, UpdateClaim, Wait} {
+		a, _ := w.step()
+		if reported := len(w.claims[0].Report.Inventory.Shared); a.Verb != want || (reported == 2) != (want == UpdateClaim || want == Wait) {
+			t.Fatalf("got %q with %d names reported, want %q, and the name reported only once it has landed", a.Verb, reported, want)
+		}
+	}
+}
+
+func TestWrites(t *testing.T) {
+	outage := func(landb.Call) error { return errOutage }
+	for name, tc := range map[string]struct {
+		published []string
+		then      func(*world)
+		period    time.Duration
+		want      string
+	}{
+		"nothing to do": {[]string{"a"}, func(w *world) { w.restart() }, time.Hour, ""},
+		"a refused name is found by halving, shown to be at fault, and retried ever more slowly": {
+			[]string{"a"}, func(w *world) { w.ask("a", "b1", "b2"); w.refuse("b2") }, 30 * time.Second,
+			"0 a,b1,b2!; 1 a,b1; 2 a,b1,b2!; 3 a,b1; 7 a,b1,b2!; 17 a,b1,b2!",
+		},
+		"a removal goes ahead of refused additions": {
+			[]string{"a", "old"}, func(w *world) { w.ask("a", "b1", "b2"); w.refuse("b1") }, time.Second, "0 a,b1,b2!; 1 a",
+		},
+		"a LANDB that takes no write gets only probes": {
+			[]string{"a"}, func(w *world) { w.ask("a", "b"); w.refuse("") }, 20 * time.Second, "0 a,b!; 1 a!; 3 a!; 7 a!; 15 a!",
+		},
+		"an outage is backed off from, and blames no name": {
+			[]string{"a"}, func(w *world) { w.ask("a", "b", "c"); w.fails = outage }, 10 * time.Second, "0 a,b,c!; 1 a,b,c!; 3 a,b,c!; 7 a,b,c!",
+		},
+		"another namespace does not wait for the halving": {
+			[]string{"a"}, func(w *world) { w.ask(append(many("b", 3000), "a", "z")...); w.refuse("b0") }, time.Second, "0 380 names!; 1 a,z",
+		},
+		"refusals outlast a restart": {
+			[]string{"a"}, func(w *world) {
+				w.ask("a", "b1", "b2")
+				w.refuse("b1")
+				w.run(4 * time.Second)
+				w.restart()
+				w.ask("a", "b1", "b2", "c")
+			}, 4 * time.Second, "0 a,b2,c",
+		},
+		"and a spell of NotReady": {
+			[]string{"a"}, func(w *world) {
+				w.ask("a", "b")
+				w.refuse("b--")
+				w.run(time.Hour)
+				w.node.Ready = false
+				w.run(time.Second)
+				w.node.Ready = true
+			}, 4 * time.Second, "0 a",
+		},
+		"a refused set slows as a name does, and holds up none": {
+			[]string{"a"}, func(w *world) { w.node.Sets = []string{"WEB"}; w.refuse("WEB"); w.ask("a", "b") }, 20 * time.Second, "0 WEB!; 0 a,b; 5 WEB!; 15 WEB!",
+		},
+		"an edited set is tried at once": {
+			nil, func(w *world) {
+				w.node.Sets = []string{"WBE"}
+				w.refuse("WBE")
+				w.run(time.Hour)
+				w.node.Sets = []string{"WEB"}
+			}, time.Second, "0 WEB",
+		},
+		"the POST goes first even if it changes no key": {
+			many("a", 9), func(w *world) { w.ask(many("a", 6)...) }, time.Minute, "0 6 names; 0 delete landb-alias3",
+		},
+		"a removal stops when its names are wanted again": {
+			many("a", 15), func(w *world) {
+				w.ask(many("a", 6)...)
+				for len(w.server) == 6 {
+					w.step()
+				}
+				w.ask(many("a", 15)...)
+			}, time.Minute, "1 15 names",
+		},
+		"LANDB is told of names that only surplus keys still hold": {
+			many("a", 9), func(w *world) {
+				w.ask(many("a", 6)...)
+				w.step()
+				w.step()
+				w.ask(many("a", 9)...)
+			}, time.Minute, "1 9 names",
+		},
+		"a NotReady node's server that another cluster has marked is left alone": {
+			[]string{"a"}, func(w *world) { w.server["k8s-landb-owner"], w.node.Ready = "theirs", false }, time.Hour, "",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, tc.published...)
+			tc.then(w)
+			if got := strings.Join(w.run(tc.period), "; "); got != tc.want {
+				t.Errorf("\n got %s\nwant %s", got, tc.want)
+			}
+		})
+	}
+}
+
+func TestAFullServerSaysWhyItCannotMove(t *testing.T) {
+	w := newWorld(t)
+	w.policy.Offset, w.quota = 9, 3
+	w.restart()
+	w.ask(strings.Repeat("a", 54), strings.Repeat("b", 54), strings.Repeat("c", 54), strings.Repeat("d", 54))
+	w.run(time.Minute)
+	w.policy.Offset = 10
+	if writes := w.run(time.Hour); len(writes) > 0 || w.status.Number != 9 || w.status.InSync || !strings.Contains(w.status.Report.Error, "quota") {
+		t.Errorf("got %q, number %d, and the error %q", writes, w.status.Number, w.status.Report.Error)
+	}
+	w.quota = 4
+	if w.run(25 * time.Hour); w.status.Number != 10 || !w.status.InSync {
+		t.Errorf("with room, got number %d and %v", w.status.Number, w.server)
+	}
+}
+
+func TestThePlannerSettlesOnWhatPlanPredicts(t *testing.T) {
+	for seed := range uint64(500) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		pick := func(choices ...string) string { return choices[r.IntN(len(choices))] }
+		name := func() string { return fmt.Sprintf("%s%0*d", pick("a", "b", "c"), 1+50*r.IntN(2), r.IntN(6)) }
+		w := newWorld(t)
+		w.restart()
+		w.claims, w.quota, w.policy.Offset = nil, 4+r.IntN(6), landb.Suffix(9*r.IntN(2)+r.IntN(2))
+		w.policy.Guard = r.IntN(4) == 0
+		w.node = desired.Node{Name: "n", Ready: r.IntN(5) > 0, Ingress: r.IntN(5) > 0, Sets: landb.SplitList(pick("", "WEB")), Aliases: landb.SplitList(pick("", "pin"))}
+		w.node.Withdrawal = desired.Withdrawal(pick("", "", "", string(desired.Cordon)))
+		var asked []string
+		for range r.IntN(30) {
+			asked = append(asked, name())
+		}
+		w.ask(asked...)
+		w.server = landb.Metadata{"k8s-landb-owner": pick(cluster, "theirs", ""), "landb-set": pick("OLD", "WEB", "")}
+		number := pick("--load-0-", "--load-9-")
+		for _, key := range []string{"landb-alias", "landb-alias2"}[:r.IntN(3)] {
+			w.server[key] = name() + number + "," + name() + number + pick("", ",bare")
+		}
+		maps.DeleteFunc(w.server, func(_, value string) bool { return value == "" })
+
+		before, want := w.server, w.observe().Want
+		want = want.Gate(before.Entries(), desired.Past{}, w.now)
+		target := landb.NoSuffix
+		if want.Numbered() {
+			target = w.policy.Offset
+		}
+		predicted, _ := want.Outcome(before, target, w.quota, cluster)
+		w.run(time.Minute)
+		if diff := cmp.Diff(predicted, w.server); diff != "" {
+			t.Fatalf("seed %d, from %v (-predicted +got):\n%s", seed, before, diff)
+		}
+	}
+}
