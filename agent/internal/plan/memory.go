@@ -114,7 +114,7 @@ func (m Memory) After(now time.Time, a Action, out Outcome) Memory {
 	m = m.afterAPI(now, a, out)
 	switch a.Verb {
 	case Wait:
-		m.server.fresh = false
+		m.server.fresh, m.confirmedAt = false, time.Time{}
 	case ReadServer:
 		m = m.afterRead(now, out)
 	case ReadQuota:
