@@ -61,7 +61,7 @@ func TestBadInputStopsTheProgramWithOneMessage(t *testing.T) {
 		{names: "--cloud-config-secret", args: []string{"--cloud-config-secret=cloud-config"}},
 		{names: "forbidden", args: []string{"--cloud-config-secret=kube-system/another"}},
 		{names: "not found", secret: keys{}},
-		{names: "cloud.conf", secret: keys{"cloud-config": good}},
+		{names: "cloud.conf", secret: keys{"cloud-conf": good}},
 		{names: "cloud.conf", secret: keys{"cloud.conf": "[Global\n"}},
 		{names: "auth-url", secret: keys{"cloud.conf": strings.Replace(good, "auth-url", "auth-uri", 1)}},
 		{names: "password", secret: keys{"cloud.conf": unquoted}},
