@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"landb-alias-agent/test/internal/controlplane"
+	"landb-alias-agent/test/internal/optional"
 )
 
 const alertTests = "testdata/alerts.yaml"
@@ -91,7 +92,7 @@ func TestEveryAlertIsTestedBothWaysAndDocumented(t *testing.T) {
 }
 
 func TestPromtoolAcceptsTheAlertsAndTheDashboard(t *testing.T) {
-	needPromtool(t)
+	optional.Need(t, "promtool", "the alert rules were not tested")
 	dir := t.TempDir()
 	promtool := func(file string, content any, args ...string) {
 		t.Helper()
@@ -131,24 +132,6 @@ func TestPromtoolAcceptsTheAlertsAndTheDashboard(t *testing.T) {
 		t.Error("the dashboard has no query")
 	}
 	promtool("queries.yaml", map[string]any{"groups": []any{map[string]any{"name": "dashboard", "rules": queries}}}, "check", "rules", "queries.yaml")
-}
-
-// needPromtool lets the tests pass on a machine with only Go, but never in CI and never quietly.
-func needPromtool(t *testing.T) {
-	t.Helper()
-	if _, err := exec.LookPath("promtool"); err == nil {
-		return
-	}
-	const warning = "NOT RUN: the alert rules were not tested, because promtool is not on PATH. It comes with Prometheus."
-	if os.Getenv("CI") == "true" {
-		t.Fatal(warning)
-	}
-	// `go test` hides all output of a package that passes.
-	if terminal, err := os.OpenFile("/dev/tty", os.O_WRONLY, 0); err == nil {
-		defer terminal.Close()
-		fmt.Fprintln(terminal, warning)
-	}
-	t.Skip(warning)
 }
 
 func read(t *testing.T, path string) []byte {

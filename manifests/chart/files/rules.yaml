@@ -23,6 +23,33 @@ spec:
           annotations:
             summary: Names are asked for, but no ingress node is Ready to carry them.
             description: Check the ingress nodes, their labels and landb.cern.ch/exclude.
+        - alert: LandbNothingAdmitted
+          expr: |
+            max(landb_hosts_skipped{job="landb-alias-agent", reason="ClassNotAdmitted"}) > 0
+            and max(landb_aliases_desired_total{job="landb-alias-agent"}) == 0
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: Hosts are asked for, but the class of none is admitted.
+            description: Compare --ingress-class and --gateway-class with the objects' classes.
+        - alert: LandbRemovalHeld
+          # One slip holds a removal on every ingress node, and is one thing to fix.
+          expr: sum(landb_node_removal_held{job="landb-alias-agent"}) > 0
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: A removal waits for approval on {{ $value }} node(s).
+            description: Undo its cause, or approve it with the lines that the status command prints.
+        - alert: LandbWithdrawalBlocked
+          expr: max by (node) (landb_node_withdrawal_blocked{job="landb-alias-agent"}) == 1
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: Node {{ $labels.node }} should leave DNS, but no other node has all its names.
+            description: Add or mend another ingress node before this one is drained.
         - alert: LandbNoLeader
           expr: absent(landb_leader{job="landb-alias-agent"} == 1)
           for: 5m

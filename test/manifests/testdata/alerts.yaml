@@ -162,3 +162,63 @@ tests:
               summary: The agent of node-1 does not answer.
               description: If the node is Ready, its server no longer follows Kubernetes.
       - {eval_time: 20m, alertname: LandbAgentDown, exp_alerts: []}
+  - name: the class is mistyped from 5m to 11m, while some other class was never admitted
+    interval: 1m
+    input_series:
+      - series: 'landb_hosts_skipped{job="landb-alias-agent", node="worker", pod="a", reason="ClassNotAdmitted"}'
+        values: 3x4 10x5 3x5
+      - series: 'landb_aliases_desired_total{job="landb-alias-agent", node="worker", pod="a"}'
+        values: 7x4 0x5 7x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LandbNothingAdmitted, exp_alerts: []}
+      - eval_time: 7m
+        alertname: LandbNothingAdmitted
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Hosts are asked for, but the class of none is admitted.
+              description: Compare --ingress-class and --gateway-class with the objects' classes.
+      - {eval_time: 11m, alertname: LandbNothingAdmitted, exp_alerts: []}
+  - name: a cluster with no Ingress admits nothing, and that is no fault
+    interval: 1m
+    input_series:
+      - series: 'landb_hosts_skipped{job="landb-alias-agent", node="worker", pod="a", reason="ClassNotAdmitted"}'
+        values: 0x10
+      - series: 'landb_aliases_desired_total{job="landb-alias-agent", node="worker", pod="a"}'
+        values: 0x10
+    alert_rule_test:
+      - {eval_time: 10m, alertname: LandbNothingAdmitted, exp_alerts: []}
+  - name: a removal held on two nodes until 10m gives one alert
+    interval: 1m
+    input_series:
+      - series: 'landb_node_removal_held{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 1x9 0x5
+      - series: 'landb_node_removal_held{job="landb-alias-agent", node="node-2", pod="b"}'
+        values: 1x9 0x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LandbRemovalHeld, exp_alerts: []}
+      - eval_time: 5m
+        alertname: LandbRemovalHeld
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A removal waits for approval on 2 node(s).
+              description: Undo its cause, or approve it with the lines that the status command prints.
+      - {eval_time: 10m, alertname: LandbRemovalHeld, exp_alerts: []}
+  - name: one withdrawal is blocked until 10m, and another briefly
+    interval: 1m
+    input_series:
+      - series: 'landb_node_withdrawal_blocked{job="landb-alias-agent", node="node-1", pod="a"}'
+        values: 1x9 0x5
+      - series: 'landb_node_withdrawal_blocked{job="landb-alias-agent", node="node-2", pod="b"}'
+        values: 1x2 0x12
+    alert_rule_test:
+      - {eval_time: 4m, alertname: LandbWithdrawalBlocked, exp_alerts: []}
+      - eval_time: 5m
+        alertname: LandbWithdrawalBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, node: node-1}
+            exp_annotations:
+              summary: Node node-1 should leave DNS, but no other node has all its names.
+              description: Add or mend another ingress node before this one is drained.
+      - {eval_time: 10m, alertname: LandbWithdrawalBlocked, exp_alerts: []}
