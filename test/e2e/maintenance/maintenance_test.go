@@ -100,9 +100,7 @@ func TestEachReasonToWithdraw(t *testing.T) {
 
 	t.Log("A finalizer keeps the deleted Node there.")
 	bed.Kubectl("patch", "node", "node-2", "-p", `{"metadata":{"finalizers":["example.org/test"]}}`)
-	t.Cleanup(func() {
-		bed.Kubectl("patch", "node", "node-2", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
-	})
+	defer bed.Kubectl("patch", "node", "node-2", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
 	bed.Kubectl("delete", "node", "node-2", "--wait=false")
 	bed.WaitFor(out)
 	wantNoWrite(t, bed, "node-1")
@@ -137,7 +135,7 @@ func TestANodeFollowsItsIngressController(t *testing.T) {
 		}
 		bed.Apply([]byte(slice))
 	}
-	t.Cleanup(func() { bed.Kubectl("-n", "default", "delete", "endpointslice", "controller-1", "--ignore-not-found") })
+	defer bed.Kubectl("-n", "default", "delete", "endpointslice", "controller-1", "--ignore-not-found")
 	t.Log("A Service with no endpoint anywhere changes nothing, and is reported.")
 	bed.WaitFor(testbed.Numbered(both, "node-1", "node-2"))
 	event(t, bed, "node-2", "IngressServiceIgnored", "default/controller")

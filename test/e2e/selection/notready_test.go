@@ -78,7 +78,7 @@ func TestTheLastIngressNodeOfAClassIsKept(t *testing.T) {
 	bed.StartAgents("node-1", "node-2", "node-3")
 	all := testbed.State{"node-1": testbed.Aliases(0, "shop"), "node-2": testbed.Aliases(1, "shop"), "node-3": testbed.Aliases(2, "wiki")}
 	bed.WaitFor(all)
-	stop := keepInDNS(t, bed.Cloud, 1, "shop", "wiki")
+	keepInDNS(t, bed.Cloud, 1, "shop", "wiki")
 
 	t.Log("A node goes while another serves its class.")
 	bed.SetReady("node-1", false)
@@ -99,8 +99,7 @@ func TestTheLastIngressNodeOfAClassIsKept(t *testing.T) {
 	bed.WaitFor(state)
 	wantWrites(t, bed, "witness", "node-3")
 
-	t.Log("It goes once a Ready node serves its class.")
-	stop() // the leader does not wait for that node's agent to write
+	t.Log("It goes once a Ready node of its class has published.")
 	bed.SetReady("node-1", true)
 	bed.WaitFor(testbed.State{"node-1": testbed.Aliases(0, "shop", "cart"), "node-3": testbed.Aliases(1, "wiki", "docs")})
 }
