@@ -12,12 +12,13 @@ import (
 	"landb-alias-agent/test/internal/testbed"
 )
 
-// timeLoss kills an ingress node that does not lead, and returns the time from its
-// turning NotReady until the servers are right without it. It then brings the node back.
+// timeLoss kills an ingress node that does not lead, and returns the time from the
+// end of its grace until the servers are right without it. It then brings the node back.
 func (r *rig) timeLoss(ctx context.Context, node string) (time.Duration, error) {
 	others := slices.DeleteFunc(slices.Clone(r.ingress), func(name string) bool { return name == node })
 	r.Agent(node).Kill()
-	if err := r.SetReady(ctx, node, false); err != nil {
+	graceEnd := time.Now().Add(2 * time.Second).Truncate(time.Second) // a condition's time has no fraction
+	if err := errors.Join(r.SetReadySince(ctx, node, false, graceEnd.Add(-notReadyGrace)), sleep(ctx, time.Until(graceEnd))); err != nil {
 		return 0, err
 	}
 	took, err := r.timeUntil(ctx, testbed.Numbered(r.names, others...))

@@ -22,6 +22,9 @@ const (
 	novaLatency = 50 * time.Millisecond
 	// rest outlasts the second that an agent leaves between POSTs, so that each sample is an isolated change.
 	rest = 1200 * time.Millisecond
+	// notReadyGrace is that of the guarded settings. Their delay of 10 min is cut to removalDelay.
+	notReadyGrace = 2 * time.Minute
+	removalDelay  = 200 * time.Millisecond
 	// worker is the one node off the ingress nodes that runs an agent.
 	worker = "worker"
 )
@@ -50,7 +53,7 @@ func (b *bench) empty(ctx context.Context, audit bool) (*rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	bed, err := testbed.New(ctx, plane, testbed.Options{Binary: b.binary})
+	bed, err := testbed.New(ctx, plane, testbed.Options{Binary: b.binary, Env: testbed.Guarded("LANDB_REMOVAL_DELAY=" + removalDelay.String())})
 	if err != nil {
 		plane.Stop()
 		return nil, err
