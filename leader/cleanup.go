@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,7 @@ import (
 	"landb-alias-agent/agent/suffix"
 )
 
-// errOvertaken ends a clean-up whose grounds have changed. The retry judges anew.
+// errOvertaken ends a clean-up whose grounds have changed. The retry decides anew.
 var errOvertaken = errors.New("the cluster changed during the clean-up")
 
 // cleanup is one attempt at one server.
@@ -36,38 +37,50 @@ type cleanup struct {
 	candidates []string
 	referrers  []desired.Node
 	lookedUp   map[nova.Locator]bool
-	widened    time.Time
+	// searched is when all Nodes were last searched for candidates, and witnessed when the witnesses' servers were read.
+	searched, witnessed time.Time
+	// lacks has, by node, what a witness has failed to vouch for during this attempt.
+	lacks map[string][]landb.Name
+
+	// unanswered is set if the server's only user has abandoned its claim.
+	unanswered *challenge
+	again      *revisit
 	acted      bool
 }
 
 // clean deals with the findings about one target, and reports how that went.
-func (t *term) clean(ctx context.Context, findings []finding) error {
+func (t *term) clean(ctx context.Context, findings []finding) (_ *revisit, err error) {
 	first := findings[0]
 	logger := klog.FromContext(ctx).WithValues("node", first.node)
 	ctx = klog.NewContext(ctx, logger)
-	c := &cleanup{term: t, server: first.target.server, findings: findings, lookedUp: map[nova.Locator]bool{}}
-	var err error
-	if first.target.lookUp != "" {
+	c := &cleanup{term: t, server: first.target.server, findings: findings, lookedUp: map[nova.Locator]bool{}, lacks: map[string][]landb.Name{}}
+	finished := t.novaCheck.begin()
+	if first.target.nodeName != "" {
 		err = t.lookUp(ctx, findings)
 	} else {
-		err = c.run(ctx)
+		err = c.tryEachWitness(ctx)
 	}
+	var failure error
 	switch {
 	case ctx.Err() != nil:
 	case errors.Is(err, errOvertaken), errors.Is(err, suffix.ErrConflict):
 		logger.V(2).Info("Gave up a clean-up", "server", c.server, "reason", err)
+	case errors.As(err, new(*suffix.WitnessError)):
+		logger.Info("Keeping names that no other node is seen to carry, will retry", "server", c.server, "reason", err)
 	case err != nil:
+		failure = err
 		t.metrics.cleanups.WithLabelValues(string(first.reason), "error").Inc()
-		logger.Error(err, "Failed to clean up, will retry", "server", c.server, "reason", reasons[first.reason])
+		logger.Error(err, "Failed to clean up, will retry", "server", c.server, "reason", causes[first.reason])
 	case c.acted:
 		t.metrics.cleanups.WithLabelValues(string(first.reason), "success").Inc()
 	}
-	return err
+	finished(failure)
+	return c.again, err
 }
 
-// lookUp finds the server of a Node that has no providerID, and passes the findings on to it.
+// lookUp finds the server of a Node that names none, and passes the findings on to it.
 func (t *term) lookUp(ctx context.Context, findings []finding) error {
-	id, err := t.config.Cloud.Find(ctx, nova.Locator{NodeName: findings[0].target.lookUp})
+	id, err := t.config.Cloud.Find(ctx, nova.Locator{NodeName: findings[0].target.nodeName})
 	switch kind := nova.KindOf(err); {
 	case kind == nova.NoServer:
 		return t.believeGone(ctx)
@@ -92,78 +105,134 @@ func (l *Leader) believeGone(ctx context.Context) error {
 	return nil
 }
 
-func (c *cleanup) run(ctx context.Context) (err error) {
-	if c.snapshot, err = c.config.NodesAndClaims.Snapshot(); err != nil {
-		return err
-	}
-	c.state = c.snapshot.Decide(c.config.Policy, time.Now())
-	for _, f := range c.findings {
-		c.consider(f.node)
-	}
-	for _, claim := range c.snapshot.Claims {
-		if claim.Holder.Server == c.server {
-			c.claims = append(c.claims, claim)
-			c.consider(claim.Holder.Node)
+// tryEachWitness begins again without a witness that disagrees, since another may
+// do. If names stay for want of one, it fails, so that all are asked again later.
+func (c *cleanup) tryEachWitness(ctx context.Context) error {
+	var disagreement error
+	for {
+		d, err := c.run(ctx)
+		witness, disagrees := errors.AsType[*suffix.WitnessError](err)
+		switch {
+		case disagrees:
+			disagreement, c.witnessed = err, time.Time{}
+			c.lacks[witness.Node.Name] = slices.Sorted(slices.Values(append(c.lacks[witness.Node.Name], witness.Names...)))
+		case err == nil && (d.leavesAlone() || d.waits()):
+			return disagreement
+		default:
+			return err
 		}
 	}
-	v, err := c.confirm(ctx)
-	if err == nil && !v.leavesAlone() && c.server != "" {
-		v, err = c.clear(ctx, v)
+}
+
+func (c *cleanup) run(ctx context.Context) (d decision, err error) {
+	if err = c.readCaches(); err != nil {
+		return d, err
+	}
+	if c.again = c.unchangedWait(); c.again != nil {
+		return d, nil
+	}
+	if d, err = c.readReferrers(ctx); err == nil {
+		err = c.challengeUser(ctx, d)
+	}
+	if err == nil && (!d.leavesAlone() || c.unanswered != nil) && c.server != "" {
+		d, err = c.clear(ctx, d)
 	}
 	if nova.KindOf(err) == nova.Gone {
+		if c.unanswered != nil {
+			d.trim = &d.users[0] // with no name left to wait
+		}
 		err = c.believeGone(ctx)
 	}
 	if err != nil {
+		return d, err
+	}
+	if d.waits() {
+		c.unanswered.settled, c.again = true, c.revisit(c.unanswered, time.Now().Add(waitPeriod), false)
+	}
+	return d, c.revoke(ctx, d)
+}
+
+func (c *cleanup) readCaches() (err error) {
+	if c.snapshot, err = c.config.NodesAndClaims.Snapshot(); err != nil {
 		return err
 	}
-	for _, claim := range c.claims {
-		if v.revokes(claim) {
-			if err := c.config.Claims.Delete(ctx, claim); err != nil {
-				return err
-			}
-			c.acted = true
-			klog.FromContext(ctx).Info("Revoked a claim", "number", claim.Number, "holder", claim.Holder.Node, "server", c.server)
+	for _, f := range c.findings {
+		c.addCandidate(f.node)
+	}
+	c.claims = nil
+	for _, claim := range c.snapshot.Claims {
+		if claim.Holder.Server == c.server {
+			c.claims = append(c.claims, claim)
+			c.addCandidate(claim.Holder.Node)
 		}
 	}
+	// Without its claim, a node that has failed to vouch replaces no other.
+	reliable := c.snapshot
+	reliable.Claims = slices.DeleteFunc(slices.Clone(reliable.Claims), func(claim suffix.Claim) bool {
+		_, failed := c.lacks[claim.Holder.Node]
+		return failed
+	})
+	c.state = reliable.Decide(c.config.Policy, time.Now())
 	return nil
 }
 
-// clear removes what the verdict allows, and returns the verdict that it ended under.
-func (c *cleanup) clear(ctx context.Context, v verdict) (verdict, error) {
+// clear removes what the decision allows, and returns the decision that it ended under.
+func (c *cleanup) clear(ctx context.Context, d decision) (decision, error) {
 	before, err := c.config.Cloud.Metadata(ctx, c.server)
-	if err != nil || !c.hasWork(v, before) {
-		return v, err
+	if err == nil {
+		d, err = c.gate(ctx, d, before)
 	}
-	if v, err = c.confirmWidely(ctx); err != nil || !c.hasWork(v, before) {
-		return v, err
+	if err != nil || !c.hasWork(d, before) {
+		return d, err
 	}
-	aliases, set := v.calls(before, c.config.ClusterID)
-	have, aliasErr := c.write(ctx, v, before, aliases)
-	have, err = c.write(ctx, v, have, set)
+	if d, err = c.includeAllReferrers(ctx, d); err != nil || !c.hasWork(d, before) {
+		return d, err
+	}
+	aliases, set := d.calls(before, c.config.ClusterID)
+	have, aliasErr := c.write(ctx, d, before, aliases)
+	have, err = c.write(ctx, d, have, set)
 	if err = errors.Join(aliasErr, err); err == nil {
-		have, err = c.write(ctx, v, have, c.unmark(have))
+		have, err = c.write(ctx, d, have, c.unmark(have))
 	}
 	if diff := landb.Compare(before, have); diff.Loses() && len(c.referrers) > 0 {
 		c.config.Events.Eventf(c.referrers[0].Object().Reference(), corev1.EventTypeNormal, "MetadataCleared",
-			"Server metadata: %s, because %s", diff, reasons[c.findings[0].reason])
+			"Server metadata: %s, because %s", diff, c.cause(d))
 	}
 	if err != nil {
-		return v, err
+		return d, err
 	}
 	// The node's last POST may have landed between these calls, and lost its mark to the last of them.
-	if have, err = c.config.Cloud.Metadata(ctx, c.server); err == nil && c.hasWork(v, have) {
+	if have, err = c.config.Cloud.Metadata(ctx, c.server); err == nil {
+		d, err = c.gate(ctx, d, have)
+	}
+	if err == nil && c.hasWork(d, have) {
 		err = errOvertaken
 	}
-	return v, err
+	return d, err
 }
 
-func (c *cleanup) hasWork(v verdict, have landb.Metadata) bool {
+// includeAllReferrers decides anew once every Node has been searched, which only a write is worth.
+func (c *cleanup) includeAllReferrers(ctx context.Context, d decision) (decision, error) {
+	if err := c.findCandidates(ctx); err != nil {
+		return d, err
+	}
+	all, err := c.readReferrers(ctx)
+	if all.sameGrounds(d) {
+		return d, err
+	}
+	if err == nil && d.trim != nil && len(all.users) == 1 {
+		err = errOvertaken
+	}
+	return all, err
+}
+
+func (c *cleanup) hasWork(d decision, have landb.Metadata) bool {
 	// The sweep's only grounds are the mark, which may have gone since it made its list.
 	onlySwept := len(c.claims) == 0 && !slices.ContainsFunc(c.findings, func(f finding) bool { return f.reason != forgotten })
-	if v.leavesAlone() || onlySwept && !c.acted && have.Owner() == "" {
+	if d.leavesAlone() || onlySwept && !c.acted && have.Owner() == "" {
 		return false
 	}
-	aliases, set := v.calls(have, c.config.ClusterID)
+	aliases, set := d.calls(have, c.config.ClusterID)
 	return len(aliases)+len(set)+len(c.unmark(have)) > 0
 }
 
@@ -175,17 +244,50 @@ func (c *cleanup) unmark(have landb.Metadata) []landb.Call {
 	return have.OwnerCalls(c.config.ClusterID)
 }
 
-// write sends calls for as long as the API server still supports the verdict behind them.
-func (c *cleanup) write(ctx context.Context, v verdict, have landb.Metadata, calls []landb.Call) (landb.Metadata, error) {
+// write sends calls for as long as the cluster still supports the decision behind them.
+func (c *cleanup) write(ctx context.Context, d decision, have landb.Metadata, calls []landb.Call) (landb.Metadata, error) {
 	return nova.Change{
-		Server: c.server, From: have, Calls: calls, Reason: reasons[c.findings[0].reason],
+		Server: c.server, From: have, Calls: calls, Reason: c.cause(d),
 		Confirm: func(ctx context.Context) error {
-			now, err := c.confirmWidely(ctx)
-			if err == nil && !now.equal(v) {
-				return errOvertaken
-			}
-			c.acted = true
+			err := c.confirm(ctx, d)
+			c.acted = c.acted || err == nil
 			return err
 		},
 	}.Apply(ctx, c.config.Cloud)
+}
+
+// cause says why the server is written to, which need not be why it was first looked at.
+func (c *cleanup) cause(d decision) string {
+	if d.trim != nil {
+		due := []string{}
+		for _, removal := range d.trim.Past().Inventory.Removals {
+			if removal.Due && !slices.Contains(due, removal.Cause) {
+				due = append(due, removal.Cause)
+			}
+		}
+		if len(due) == 0 || len(due) > 3 {
+			due = []string{causes[abandoned]}
+		}
+		return strings.Join(due, "; ") + ", and the node's agent does not answer"
+	}
+	if len(c.referrers) > 0 {
+		return causes[notReady]
+	}
+	if i := slices.IndexFunc(c.findings, func(f finding) bool { return f.reason == replaced || f.reason == forgotten }); i >= 0 {
+		return causes[c.findings[i].reason]
+	}
+	return causes[deleted]
+}
+
+func (c *cleanup) revoke(ctx context.Context, d decision) error {
+	for _, claim := range c.claims {
+		if d.revokes(claim) {
+			if err := c.config.Claims.Delete(ctx, claim); err != nil {
+				return err
+			}
+			c.acted = true
+			klog.FromContext(ctx).Info("Revoked a claim", "number", claim.Number, "holder", claim.Holder.Node, "server", c.server)
+		}
+	}
+	return nil
 }

@@ -24,36 +24,36 @@ func claim(name string, server nova.ServerID) suffix.Claim {
 	return suffix.Claim{Holder: suffix.Holder{Node: name, Server: server}, UID: types.UID(name)}
 }
 
-func TestLookoutReportsEachFindingOnce(t *testing.T) {
-	var l lookout
+func TestDetectorReportsEachFindingOnce(t *testing.T) {
+	var d detector
 	snapshot := cluster.Snapshot{
 		Inputs: desired.Inputs{Nodes: []desired.Node{
 			node("well", true, true), node("dead", false, false), node("moved", true, true), node("plain", true, false),
-			{Name: "unnamed", UID: "unnamed"}, {Name: "foreign", UID: "foreign", ProviderID: "aws:///x"},
+			{Name: "unnamed", UID: "unnamed"}, {Name: "k3s", UID: "k3s", ProviderID: "k3s://k3s"}, {Name: "foreign", UID: "foreign", ProviderID: "aws:///x"},
 		}},
 		Claims: []suffix.Claim{claim("well", "s-well"), claim("gone", "s-gone"), claim("moved", "s-old"), claim("plain", "s-plain")},
 	}
 	look := func(after time.Duration, want string) {
 		t.Helper()
 		now := epoch.Add(after)
-		findings, _ := l.look(desired.Policy{}.Decide(snapshot.Inputs, now), snapshot, now)
+		findings, _ := d.detect(desired.Policy{}.Decide(snapshot.Inputs, now), snapshot, now)
 		var got string
 		for _, f := range findings {
-			got += fmt.Sprintf("%s%s:%s ", f.target.server, f.target.lookUp, f.reason)
+			got += fmt.Sprintf("%s%s:%s ", f.target.server, f.target.nodeName, f.reason)
 		}
 		if got != want {
 			t.Errorf("after %s: got %q, want %q", after, got, want)
 		}
 	}
-	look(0, "s-gone:deleted s-old:replaced s-dead:not_ready unnamed:not_ready ")
-	look(9*time.Second, "")
-	look(10*time.Second, "s-plain:abandoned ")
+	look(0, "s-gone:deleted s-old:replaced s-dead:not_ready unnamed:not_ready k3s:not_ready ")
+	look(challengeAfter-1, "")
+	look(challengeAfter, "s-plain:abandoned ")
 	snapshot.Nodes, snapshot.Claims = snapshot.Nodes[1:], snapshot.Claims[1:]
 	look(11*time.Second, "s-well:deleted ")
 	look(time.Hour, "")
 }
 
-func TestVerdict(t *testing.T) {
+func TestDecision(t *testing.T) {
 	plain := node("a", true, false)
 	plain.Aliases, plain.Sets = []string{"own", "unwritten"}, []string{"S"}
 	kept := node("a", false, true)
@@ -78,7 +78,10 @@ func TestVerdict(t *testing.T) {
 		"abandoned, then labelled anew": {[]desired.Node{node("a", true, true)}, abandoned, "c", whole, false},
 	} {
 		have := landb.Metadata{"landb-alias": "app--load-0-,own", "landb-set": "S", "k8s-landb-owner": tc.owner}
-		v := judge(state, tc.referrers, []finding{{reason: tc.reason, node: "a"}})
+		v := decide(state, tc.referrers)
+		if want, off := v.offIngress(); off && tc.reason == abandoned {
+			v.trim = new(want.Gate(have.Entries(), desired.Past{Claimed: true}, epoch))
+		}
 		aliases, set := v.calls(have, "c")
 		have = have.After(aliases...).After(set...)
 		if left := fmt.Sprint(have.Entries(), have.Sets()); left != tc.left || v.revokes(claim("a", "s-a")) != tc.revoked {

@@ -2,11 +2,9 @@ package leader
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection"
@@ -26,10 +24,12 @@ const (
 	renewDeadline = 12 * time.Second
 	retryPeriod   = 4 * time.Second
 
-	// lookPeriod is how often an agent off the ingress nodes reads the Lease.
-	lookPeriod = 65 * time.Second
+	// readPeriod is how often an agent off the ingress nodes reads the Lease.
+	readPeriod = 65 * time.Second
 	// standFor is long enough to take a stale Lease.
 	standFor = 2 * leaseDuration
+	// vacantFor is how long an agent that has stepped down leaves the Lease to the others.
+	vacantFor = time.Minute
 )
 
 // NewLock returns the Lease, to be held under a node's name.
@@ -41,49 +41,82 @@ func NewLock(leases coordinationclient.LeasesGetter, namespace, node string) res
 	}
 }
 
-// Current returns the node that last held the Lease, if any, and whether it is still renewing it.
-func Current(ctx context.Context, lock resourcelock.Interface) (node string, alive bool, err error) {
-	record, _, err := lock.Get(ctx)
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // not a proxy's page
-		return "", false, nil
-	} else if err != nil {
-		return "", false, fmt.Errorf("reading Lease %s: %w", lock.Describe(), err)
-	}
-	expiry := record.RenewTime.Add(time.Duration(record.LeaseDurationSeconds) * time.Second)
-	return record.HolderIdentity, record.HolderIdentity != "" && time.Now().Before(expiry), nil
-}
-
 // Election is one agent's part in choosing the leader.
 type Election struct {
 	Lock resourcelock.Interface
 	// Eager reports whether to stand all the time. Polling by every node would not
 	// scale, so other agents stand only when they find the Lease vacant or stale.
 	Eager func() bool
-	// Lead serves a term, and must return soon after its context ends.
+	// Lead serves a term, and must return soon after its context ends. To return before that is to step down.
 	Lead func(context.Context)
+	// CanRead, unless nil, keeps an agent that has stepped down from standing against others until it succeeds.
+	CanRead func(context.Context) error
 }
 
 // Run stands for election again and again, until ctx ends.
 func (e Election) Run(ctx context.Context) {
-	var nextLook time.Time
+	var (
+		last     reading
+		nextRead time.Time
+	)
 	for ok := true; ok; ok = backoff.Sleep(ctx, retryPeriod) {
 		if e.Eager() {
-			e.stand(ctx, "")
-		} else if now := time.Now(); !now.Before(nextLook) {
-			nextLook = now.Add(backoff.Jitter(now, lookPeriod))
-			holder, alive, err := Current(ctx, e.Lock)
-			if err != nil {
+			last = reading{}
+			e.serve(ctx, "")
+		} else if now := time.Now(); !now.Before(nextRead) {
+			nextRead = now.Add(backoff.Jitter(now, readPeriod))
+			lease, err := readLease(ctx, e.Lock)
+			switch {
+			case err != nil:
 				klog.FromContext(ctx).V(2).Info("Could not tell who leads", "reason", err)
-			} else if !alive || holder == e.Lock.Identity() {
-				e.stand(ctx, holder)
+				continue
+			case lease.HolderIdentity == "", lease.HolderIdentity == e.Lock.Identity(), lease.lagsSince(last):
+				e.serve(ctx, lease.HolderIdentity)
+			case lease.HolderIdentity != last.HolderIdentity: // only a second reading can tell whether it is alive
+				nextRead = now.Add(renewDeadline)
 			}
+			last = lease
 		}
 	}
 }
 
+// serve stands once. After stepping down it leaves the Lease to the others, unless none takes it.
+func (e Election) serve(ctx context.Context, stale string) {
+	for e.stand(ctx, stale) {
+		var unwanted bool
+		if stale, unwanted = e.abstain(ctx); !unwanted {
+			return
+		}
+	}
+}
+
+// abstain waits until another agent leads and this one could too, or until the Lease has
+// not changed for vacantFor. In that case it reports that nobody wants it, and who had it last.
+func (e Election) abstain(ctx context.Context) (holder string, unwanted bool) {
+	last, lastErr := readLease(ctx, e.Lock)
+	for backoff.Sleep(ctx, vacantFor) {
+		lease, err := readLease(ctx, e.Lock)
+		switch {
+		case err != nil || lastErr != nil:
+		case lease.same(last):
+			return lease.HolderIdentity, true
+		case e.canLead(ctx):
+			return "", false
+		}
+		last, lastErr = lease, err
+	}
+	return "", false
+}
+
+func (e Election) canLead(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, probePeriod)
+	defer cancel()
+	return e.CanRead == nil || e.CanRead(ctx) == nil
+}
+
 // stand returns after a term, or once an agent that is not eager has lost to
-// anyone but the holder that it found stale.
-func (e Election) stand(ctx context.Context, stale string) {
+// anyone but the holder that it found stale. It reports whether it stepped down.
+func (e Election) stand(ctx context.Context, stale string) (steppedDown bool) {
 	candidacy, withdraw := context.WithCancel(ctx)
 	elected := make(chan context.Context, 1)
 	var wg sync.WaitGroup
@@ -102,26 +135,28 @@ func (e Election) stand(ctx context.Context, stale string) {
 			},
 		})
 	})
-	led := e.await(candidacy, elected)
+	term := e.await(candidacy, elected)
+	steppedDown = term != nil && term.Err() == nil
 	withdraw()
 	wg.Wait()
-	if led && ctx.Err() != nil {
+	if steppedDown || term != nil && ctx.Err() != nil {
 		e.handOver(ctx)
 	}
+	return steppedDown
 }
 
-// await serves the term if there is one, and reports whether there was.
-func (e Election) await(candidacy context.Context, elected <-chan context.Context) bool {
+// await serves the term if there is one, and returns its context.
+func (e Election) await(candidacy context.Context, elected <-chan context.Context) context.Context {
 	for {
 		select {
 		case term := <-elected:
 			e.Lead(term)
-			return true
+			return term
 		case <-candidacy.Done():
-			return false
+			return nil
 		case <-time.After(standFor):
 			if !e.Eager() {
-				return false
+				return nil
 			}
 		}
 	}

@@ -4,6 +4,7 @@ package leader
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -53,7 +54,8 @@ type Config struct {
 	Policy      desired.Policy
 	SweepPeriod time.Duration
 
-	// NodesAndClaims is all that cleaning waits for. NodesAndSources serves the reports.
+	// NodesAndClaims is all that cleaning waits for, save where Policy.Guard has
+	// to know which names are wanted. NodesAndSources serves that and the reports.
 	NodesAndClaims, NodesAndSources View
 
 	Nodes  Nodes
@@ -65,7 +67,9 @@ type Config struct {
 	ListClaims  func(context.Context) ([]suffix.Claim, error)
 	// CanRead reads the leader's own server. Only then is another's 404 believed,
 	// since credentials for the wrong project make every server look gone.
-	CanRead    func(context.Context) error
+	CanRead func(context.Context) error
+	// StepsDown lets Lead return by itself once the leader has lost Nova, so that another may try.
+	StepsDown  bool
 	Events     record.EventRecorder
 	Registerer prometheus.Registerer // may be nil
 }
@@ -75,6 +79,9 @@ type Config struct {
 //   - never clears a server that a Ready or kept Node refers to;
 //   - never touches one that another cluster has marked, nor an unmarked one
 //     that no Node or claim of this cluster has referred to;
+//   - takes nothing from a Ready node whose agent answers a challenge;
+//   - confirms the nodes that a removal relies on, and begins no write on a
+//     confirmation over a second old;
 //   - deletes a claim only once its server is clear, and only if the holder has
 //     not confirmed it since the clean-up began.
 type Leader struct {
@@ -87,17 +94,25 @@ func New(config Config) *Leader {
 	return &Leader{config: config, metrics: newMetrics(config.Registerer)}
 }
 
-// Lead serves one term. It returns once ctx has ended and all its work has stopped.
+// Lead serves one term. It returns once ctx has ended, or it has stepped down, and all its work has stopped.
 func (l *Leader) Lead(ctx context.Context) {
-	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithName("leader"))
+	ctx, stepDown := context.WithCancel(klog.NewContext(ctx, klog.FromContext(ctx).WithName("leader")))
+	defer stepDown()
 	l.metrics.begin()
 	defer l.metrics.end()
 
 	t := &term{
 		Leader: l, queue: newQueue(l.metrics.pending.WithLabelValues()), synced: make(chan struct{}),
-		nodes: newShared[[]desired.Node](), names: newShared[map[nova.ServerID]string](),
+		nodes: newSharedList[[]desired.Node](), names: newSharedList[map[nova.ServerID]string](),
+		novaCheck: make(novaCheck, 1), challenges: map[suffix.Holder]*challenge{},
 	}
 	var wg sync.WaitGroup
+	if l.config.StepsDown {
+		wg.Go(func() {
+			defer stepDown()
+			t.novaCheck.awaitLoss(ctx, l.config.CanRead)
+		})
+	}
 	wg.Go(func() {
 		defer t.queue.shutDown()
 		t.watch(ctx)
@@ -115,12 +130,14 @@ type term struct {
 	*Leader
 	queue *queue
 	// synced is closed once the Nodes and claims are known.
-	synced chan struct{}
-	nodes  *shared[[]desired.Node]
-	names  *shared[map[nova.ServerID]string]
+	synced    chan struct{}
+	nodes     *sharedList[[]desired.Node]
+	names     *sharedList[map[nova.ServerID]string]
+	novaCheck novaCheck
 
-	mu      sync.Mutex
-	lookout lookout
+	mu         sync.Mutex
+	detector   detector
+	challenges map[suffix.Holder]*challenge
 }
 
 // watch looks for work whenever a Node or a claim changes, or a wait ends.
@@ -128,18 +145,22 @@ func (t *term) watch(ctx context.Context) {
 	noteSynced := sync.OnceFunc(func() { close(t.synced) })
 	follow(ctx, t.config.NodesAndClaims, func(snapshot cluster.Snapshot) time.Time {
 		defer noteSynced()
-		return t.look(snapshot)
+		return t.enqueue(snapshot)
 	})
 }
 
-// look queues what is new in a snapshot, and returns when time alone will bring more.
-func (t *term) look(snapshot cluster.Snapshot) time.Time {
+// enqueue queues what is new in a snapshot, and returns when time alone will bring more.
+func (t *term) enqueue(snapshot cluster.Snapshot) time.Time {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	now := time.Now()
 	state := snapshot.Decide(t.config.Policy, now)
 	t.metrics.countNodes(snapshot.Nodes)
-	findings, wake := t.lookout.look(state, snapshot, now)
+	maps.DeleteFunc(t.challenges, func(holder suffix.Holder, _ *challenge) bool {
+		node, _ := snapshot.Node(holder.Node)
+		return !offIngress(node)
+	})
+	findings, wake := t.detector.detect(state, snapshot, now)
 	t.queue.add(findings...)
 	return backoff.Next(now, wake, state.Expires())
 }

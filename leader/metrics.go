@@ -12,6 +12,7 @@ import (
 type metrics struct {
 	leading  prometheus.Gauge
 	cleanups *prometheus.CounterVec
+	skipped  *prometheus.GaugeVec
 
 	pending, aliases, nodes, ingress, notIngress, withSet, withoutSet *prometheus.GaugeVec
 }
@@ -26,6 +27,9 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 		cleanups: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "landb_cleanups_total", Help: "Clean-ups of other nodes' servers, by reason and result.",
 		}, []string{"reason", "result"}),
+		skipped: factory.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "landb_hosts_skipped", Help: "Hosts that objects ask for and that are left out, by reason.",
+		}, []string{"reason"}),
 		pending: gauge("landb_cleanups_pending", "Servers whose clean-up has not succeeded yet."),
 		// These keep the central controller's names, although a gauge should not end in _total.
 		aliases:    gauge("landb_aliases_desired_total", "Distinct aliases that Ingresses and routes ask for."),
@@ -39,7 +43,7 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 
 func (m metrics) begin() {
 	m.leading.Set(1)
-	for reason := range reasons { // from zero, so that a rate sees the first one
+	for reason := range causes { // from zero, so that a rate sees the first one
 		m.cleanups.WithLabelValues(string(reason), "success")
 		m.cleanups.WithLabelValues(string(reason), "error")
 	}
@@ -48,7 +52,7 @@ func (m metrics) begin() {
 func (m metrics) end() {
 	m.leading.Set(0)
 	m.cleanups.Reset()
-	for _, gauge := range []*prometheus.GaugeVec{m.pending, m.aliases, m.nodes, m.ingress, m.notIngress, m.withSet, m.withoutSet} {
+	for _, gauge := range []*prometheus.GaugeVec{m.skipped, m.pending, m.aliases, m.nodes, m.ingress, m.notIngress, m.withSet, m.withoutSet} {
 		gauge.Reset()
 	}
 }

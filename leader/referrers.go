@@ -13,36 +13,22 @@ import (
 	"landb-alias-agent/agent/suffix"
 )
 
-// confirm asks the API server about every Node that may refer to the server, and judges anew.
-func (c *cleanup) confirm(ctx context.Context) (verdict, error) {
+// readReferrers asks the API server about every Node that may refer to the server, and decides anew.
+func (c *cleanup) readReferrers(ctx context.Context) (decision, error) {
 	c.referrers = nil
 	for _, name := range c.candidates {
 		node, exists, err := c.config.Nodes.Node(ctx, name)
 		if err == nil && exists {
 			exists, err = c.refers(ctx, node)
 		}
-		if err == nil && exists {
+		if err != nil {
+			return decision{}, err
+		}
+		if exists {
 			c.referrers = append(c.referrers, node)
-			err = c.confirmReplacements(ctx, node)
-		}
-		if err != nil {
-			return verdict{}, err
 		}
 	}
-	return judge(c.state, c.referrers, c.findings), nil
-}
-
-func (c *cleanup) confirmReplacements(ctx context.Context, node desired.Node) error {
-	for _, cached := range c.state.Replacements(node) {
-		live, _, err := c.config.Nodes.Node(ctx, cached.Name)
-		if err != nil {
-			return err
-		}
-		if !live.Equal(cached) {
-			return errOvertaken
-		}
-	}
-	return nil
+	return decide(c.state, c.referrers), nil
 }
 
 // refers reports whether the server is the Node's. In doubt, it is.
@@ -68,11 +54,11 @@ func (c *cleanup) refers(ctx context.Context, node desired.Node) (bool, error) {
 	return c.lookedUp[locator], nil
 }
 
-// widen adds every other Node that may refer to the server. It may have to list
+// findCandidates adds every other Node that may refer to the server. It may have to list
 // the Nodes and the servers, so it runs only ahead of a write, and is repeated
 // only for a server with no known Node, which a new one could take at any time.
-func (c *cleanup) widen(ctx context.Context) error {
-	if !c.widened.IsZero() && (len(c.referrers) > 0 || time.Since(c.widened) < time.Second) {
+func (c *cleanup) findCandidates(ctx context.Context) error {
+	if !c.searched.IsZero() && (len(c.referrers) > 0 || time.Since(c.searched) < confirmationLife) {
 		return nil
 	}
 	nodes := c.snapshot.Nodes
@@ -82,7 +68,7 @@ func (c *cleanup) widen(ctx context.Context) error {
 			return err
 		}
 	}
-	byName := func(n desired.Node) bool { return n.ProviderID == "" && c.state.Standing(n) != desired.Down }
+	byName := func(n desired.Node) bool { return n.Locator().ByName() && c.state.Standing(n) != desired.Down }
 	if c.name == nil && slices.ContainsFunc(nodes, byName) {
 		names, err := c.names.get(ctx, c.serverNames)
 		if err != nil {
@@ -90,18 +76,18 @@ func (c *cleanup) widen(ctx context.Context) error {
 		}
 		name, listed := names[c.server]
 		if !listed {
-			return fmt.Errorf("server %s is not in Nova's list, so a Node without a providerID may refer to it by name", c.server)
+			return fmt.Errorf("server %s is not in Nova's list, so a Node may refer to it by name", c.server)
 		}
 		c.name = &name
-		return c.widen(ctx) // the list may have been slow, so the Nodes are read last
+		return c.findCandidates(ctx) // the list may have been slow, so the Nodes are read last
 	}
 	server := nova.Server{ID: c.server, Name: ptr.Deref(c.name, "")}
 	for _, node := range nodes {
 		if node.Locator().Matches(server) {
-			c.consider(node.Name)
+			c.addCandidate(node.Name)
 		}
 	}
-	c.widened = time.Now()
+	c.searched = time.Now()
 	return nil
 }
 
@@ -114,15 +100,7 @@ func (l *Leader) serverNames(ctx context.Context) (map[nova.ServerID]string, err
 	return names, err
 }
 
-// confirmWidely is the check before a write.
-func (c *cleanup) confirmWidely(ctx context.Context) (verdict, error) {
-	if err := c.widen(ctx); err != nil {
-		return verdict{}, err
-	}
-	return c.confirm(ctx)
-}
-
-func (c *cleanup) consider(name string) {
+func (c *cleanup) addCandidate(name string) {
 	if name != "" && !slices.Contains(c.candidates, name) {
 		c.candidates = append(c.candidates, name)
 	}

@@ -15,24 +15,36 @@ import (
 // reportPause lets a burst of Ingresses cost a few reports, not one each.
 const reportPause = time.Second
 
-// report counts the wanted aliases, and tells each object once a term about a host that is skipped.
+// report counts the wanted aliases and the skipped hosts, and tells each object once a term about a host that is skipped.
 func (l *Leader) report(ctx context.Context) {
 	told := map[desired.Skip]bool{}
+	// A reason that no host has any more reads 0.
+	skipped := map[desired.Reason]int{
+		desired.Excluded: 0, desired.ClassNotAdmitted: 0, desired.NotAccepted: 0, desired.Wildcard: 0, desired.TooLong: 0,
+		desired.ReservedSuffix: 0, desired.InvalidName: 0, desired.NodeName: 0, desired.BadExclusion: 0,
+	}
 	follow(ctx, l.config.NodesAndSources, func(snapshot cluster.Snapshot) time.Time {
 		state := l.config.Policy.Decide(snapshot.Inputs, time.Now())
 		l.metrics.aliases.WithLabelValues().Set(float64(state.Aliases()))
-		standing := map[desired.Skip]bool{}
+		current := map[desired.Skip]bool{}
 		for _, skip := range state.Skipped() {
-			if skip.Quiet() || standing[skip] {
+			if skip.Reason == desired.OtherDomain || current[skip] {
 				continue
 			}
-			standing[skip] = true
+			if skipped[skip.Reason]++; skip.Quiet() {
+				continue
+			}
+			current[skip] = true
 			if !told[skip] {
 				klog.FromContext(ctx).Info("Skipping a host", "object", skip.Object, "value", skip.Value, "reason", skip.Reason, "cause", skip.Reason.Cause())
 				l.config.Events.Event(skip.Object.Reference(), corev1.EventTypeWarning, "HostSkipped", skip.String())
 			}
 		}
-		told = standing
+		told = current
+		for reason, count := range skipped {
+			l.metrics.skipped.WithLabelValues(string(reason)).Set(float64(count))
+			skipped[reason] = 0
+		}
 		backoff.Sleep(ctx, reportPause)
 		return time.Time{}
 	})

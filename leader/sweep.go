@@ -39,7 +39,9 @@ func (t *term) sweep(ctx context.Context) {
 	retry := backoff.Outage()
 	for {
 		pause := t.config.SweepPeriod
-		if err := t.findForgotten(ctx); err == nil {
+		finished := t.novaCheck.begin()
+		err := t.findForgotten(ctx)
+		if finished(err); err == nil {
 			retry.Reset()
 		} else if ctx.Err() == nil {
 			klog.FromContext(ctx).Error(err, "Failed to sweep, will retry")
@@ -51,7 +53,7 @@ func (t *term) sweep(ctx context.Context) {
 			return
 		}
 		if !retry.Failing() {
-			t.lookAgain()
+			t.requeue()
 		}
 	}
 }
@@ -71,9 +73,9 @@ func (t *term) findForgotten(ctx context.Context) error {
 	return nil
 }
 
-// lookAgain goes back over the NotReady nodes, whose servers may have been written since.
-func (t *term) lookAgain() {
+// requeue goes back over the NotReady nodes, whose servers may have been written since.
+func (t *term) requeue() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.queue.add(t.lookout.standing...)
+	t.queue.add(t.detector.current...)
 }

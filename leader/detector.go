@@ -14,8 +14,8 @@ import (
 	"landb-alias-agent/agent/suffix"
 )
 
-// abandonedAfter is how long a live agent gets to release a claim by itself.
-const abandonedAfter = 10 * time.Second
+// challengeAfter lets a live agent release its claim before the leader asks about it.
+const challengeAfter = time.Second / 2
 
 // reason is why a server is looked at. It is a metric's label.
 type reason string
@@ -28,18 +28,18 @@ const (
 	forgotten reason = "forgotten"
 )
 
-var reasons = map[reason]string{
-	notReady:  "the node is not Ready",
-	deleted:   "the Node was deleted",
-	replaced:  "the Node now has another server",
-	abandoned: "the node is no ingress node, and its agent has not acted",
-	forgotten: "the server is marked by this cluster but is no Ready node's",
+var causes = map[reason]string{
+	notReady:  "node is not Ready",
+	deleted:   "Node was deleted",
+	replaced:  "Node now has another server",
+	abandoned: "node is no ingress node",
+	forgotten: "server is marked by this cluster but is no Ready node's",
 }
 
 // target is a server: known by its id, or else still to be found by a Node's name.
 type target struct {
-	server nova.ServerID
-	lookUp string
+	server   nova.ServerID
+	nodeName string
 }
 
 // finding is a suspicion drawn from the caches. A clean-up checks it before acting.
@@ -53,24 +53,24 @@ type finding struct {
 	since time.Time
 }
 
-// lookout turns snapshots into findings, and reports each once. It does no I/O.
-type lookout struct {
+// detector turns snapshots into findings, and reports each once. It does no I/O.
+type detector struct {
 	nodes    map[types.UID]nova.Locator
 	reported map[finding]bool
-	// standing is the findings that held at the last look, new or not.
-	standing []finding
-	// strays has, for each claim of a Ready node that is no ingress node, when it was first seen so.
-	strays map[types.UID]time.Time
+	// current is the findings that held in the last snapshot, new or not.
+	current []finding
+	// offIngress has, for each claim of a Ready node that is no ingress node, when it was first seen so.
+	offIngress map[types.UID]time.Time
 }
 
-// look returns the new findings, those about claims first since ingress nodes
-// wait for them, and the time at which a claim will count as abandoned.
-func (l *lookout) look(state *desired.State, snapshot cluster.Snapshot, now time.Time) (findings []finding, wake time.Time) {
-	previous := *l
-	*l = lookout{nodes: map[types.UID]nova.Locator{}, reported: map[finding]bool{}, strays: map[types.UID]time.Time{}}
+// detect returns the new findings, those about claims first since ingress nodes
+// wait for them, and the time at which a claim is to be challenged.
+func (d *detector) detect(state *desired.State, snapshot cluster.Snapshot, now time.Time) (findings []finding, wake time.Time) {
+	previous := *d
+	*d = detector{nodes: map[types.UID]nova.Locator{}, reported: map[finding]bool{}, offIngress: map[types.UID]time.Time{}}
 	report := func(f finding, found bool) {
-		if found && !l.reported[f] {
-			l.reported[f], l.standing = true, append(l.standing, f)
+		if found && !d.reported[f] {
+			d.reported[f], d.current = true, append(d.current, f)
 			if !previous.reported[f] {
 				findings = append(findings, f)
 			}
@@ -79,19 +79,19 @@ func (l *lookout) look(state *desired.State, snapshot cluster.Snapshot, now time
 	for _, claim := range snapshot.Claims {
 		node, exists := snapshot.Node(claim.Holder.Node)
 		report(suspectClaim(state, claim, node, exists))
-		if node.Ready && !node.Ingress {
-			since, seen := previous.strays[claim.UID]
+		if offIngress(node) {
+			since, seen := previous.offIngress[claim.UID]
 			if !seen {
 				since = now
 			}
-			l.strays[claim.UID] = since
-			due := since.Add(abandonedAfter)
+			d.offIngress[claim.UID] = since
+			due := since.Add(challengeAfter)
 			report(finding{target{server: claim.Holder.Server}, abandoned, node.Name, claim.UID, since}, !now.Before(due))
 			wake = backoff.Next(now, wake, due)
 		}
 	}
 	for _, node := range snapshot.Nodes {
-		l.nodes[node.UID] = node.Locator()
+		d.nodes[node.UID] = node.Locator()
 		delete(previous.nodes, node.UID)
 		if state.Standing(node) == desired.Down {
 			report(suspectNode(node.Locator(), finding{reason: notReady, uid: node.UID, since: node.Since}))
@@ -105,6 +105,8 @@ func (l *lookout) look(state *desired.State, snapshot cluster.Snapshot, now time
 	}
 	return findings, wake
 }
+
+func offIngress(node desired.Node) bool { return node.Ready && !node.Ingress }
 
 func suspectClaim(state *desired.State, claim suffix.Claim, node desired.Node, exists bool) (finding, bool) {
 	f := finding{target: target{server: claim.Holder.Server}, node: claim.Holder.Node, uid: claim.UID}
@@ -122,11 +124,11 @@ func suspectClaim(state *desired.State, claim suffix.Claim, node desired.Node, e
 	return f, f.reason != ""
 }
 
-// suspectNode passes over a Node whose providerID is not OpenStack's.
+// suspectNode passes over a Node whose providerID is another cloud's.
 func suspectNode(node nova.Locator, f finding) (finding, bool) {
 	f.node = node.NodeName
-	if node.ProviderID == "" {
-		f.target.lookUp = node.NodeName
+	if node.ByName() {
+		f.target.nodeName = node.NodeName
 	}
 	f.target.server, _ = node.ID()
 	return f, f.target != target{}
