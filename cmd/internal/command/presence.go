@@ -30,18 +30,39 @@ func (s session) homes(ctx context.Context, given string) ([]string, error) {
 	return append([]string{given}, others...), nil
 }
 
-// noLeader fails if an agent leads. Only in the first namespace is the right to look needed.
-func (s session) noLeader(ctx context.Context, homes []string) error {
-	for i, namespace := range homes {
-		node, alive, err := leader.Current(ctx, leader.NewLock(s.kube.Coordination, namespace, ""))
-		switch {
-		case alive:
-			return fmt.Errorf("the agent on %s is alive and leads in %s, so the keys would be put back: uninstall first", node, namespace)
-		case err != nil && (i == 0 || !apierrors.IsForbidden(err)):
+// vacancy is the proof that no agent leads.
+type vacancy struct {
+	session
+	homes []string
+	// stale has, by namespace, a Lease as it stood while it was watched in vain.
+	stale map[string]string
+}
+
+// confirm fails if an agent leads. Only in the first namespace is the right to look needed.
+func (v *vacancy) confirm(ctx context.Context) error {
+	for i, namespace := range v.homes {
+		if err := v.confirmIn(ctx, namespace); err != nil && (i == 0 || !apierrors.IsForbidden(err)) {
 			return err
 		}
 	}
 	return nil
+}
+
+// confirmIn takes as long as a lease lasts, unless the Lease is vacant or as it was the last time.
+func (v *vacancy) confirmIn(ctx context.Context, namespace string) error {
+	lock := leader.NewLock(v.kube.Coordination, namespace, "")
+	record, raw, err := lock.Get(ctx)
+	if err == nil && string(raw) == v.stale[namespace] {
+		return nil
+	} else if err == nil && record.HolderIdentity != "" {
+		progressf("Watching whether the agent on %s still renews its Lease in %s.", record.HolderIdentity, namespace)
+	}
+	node, alive, err := leader.Current(ctx, lock)
+	if alive {
+		return fmt.Errorf("the agent on %s is alive and leads in %s, so the keys would be put back: uninstall first", node, namespace)
+	}
+	v.stale[namespace] = string(raw)
+	return err
 }
 
 // leftovers looks for agents between leaders, and for claims. The right to list either is optional.

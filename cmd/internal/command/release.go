@@ -18,7 +18,11 @@ type releaseReport struct {
 // Release clears the servers that bear the cluster's mark. The mark goes last,
 // so a run that fails half way can be repeated.
 func Release(ctx context.Context, o Options) (Code, error) {
-	s, err := open(ctx, o)
+	// What a leader once recorded must not choose whose servers are cleared.
+	s, err := openAsGiven(o)
+	if err == nil {
+		err = s.openCloud(ctx, o)
+	}
 	if err != nil {
 		return Failed, err
 	}
@@ -26,7 +30,7 @@ func Release(ctx context.Context, o Options) (Code, error) {
 	if err != nil {
 		return Failed, err
 	}
-	noLeader := func(ctx context.Context) error { return s.noLeader(ctx, homes) }
+	noLeader := (&vacancy{session: s, homes: homes, stale: map[string]string{}}).confirm
 	if err := noLeader(ctx); err != nil {
 		return Failed, err
 	}

@@ -38,11 +38,11 @@ type Kubernetes struct {
 func ToKubernetes(s *settings.Settings) (*Kubernetes, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = s.Kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: s.Context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no cluster is configured: give --kubeconfig, or set KUBECONFIG")
 	} else if err != nil {
-		return nil, fmt.Errorf("--kubeconfig: %w", err)
+		return nil, fmt.Errorf("--kubeconfig or --context: %w", err)
 	}
 	config.UserAgent = userAgent()
 	config.QPS, config.Burst = 100, 200 // the default of 5 would hold up a leader with many nodes to clear

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
@@ -30,6 +28,7 @@ func Run(ctx context.Context, s *settings.Settings) error {
 	if s.NodeName == "" {
 		return errors.New("--node-name or NODE_NAME must name the agent's own Node")
 	}
+	klog.FromContext(ctx).Info("Starting", "version", version.Get().Version, "node", s.NodeName, "settings", s.InEffect())
 	kube, err := connect.ToKubernetes(s)
 	if err != nil {
 		return err
@@ -48,7 +47,7 @@ func Run(ctx context.Context, s *settings.Settings) error {
 		id, err = persist(ctx, func() (landb.ClusterID, error) { return kube.ClusterID(ctx) })
 	}
 	if err == nil {
-		klog.FromContext(ctx).Info("Starting", "version", version.Get().Version, "node", s.NodeName, "cluster", id, "dryRun", s.DryRun)
+		klog.FromContext(ctx).Info("Connected to the cluster", "cluster", id)
 		node, lead := assemble(ctx, s, kube, cloud, id, endpoints.registry)
 		endpoints.agent.Store(node)
 		var wg sync.WaitGroup
@@ -68,12 +67,10 @@ func Run(ctx context.Context, s *settings.Settings) error {
 func assemble(ctx context.Context, s *settings.Settings, kube *connect.Kubernetes, cloud *nova.Client,
 	id landb.ClusterID, registerer prometheus.Registerer,
 ) (*agent.Agent, func()) {
-	// The default lets 25 Events through and then one in five minutes, which would hide a Node's last change.
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 50, QPS: 1}))
+	var events record.EventRecorder = &record.FakeRecorder{} // which discards them
 	if !s.DryRun {
-		broadcaster.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: kube.Core.Events("")})
+		events = startRecorder(ctx, &coreclient.EventSinkImpl{Interface: kube.Core.Events("")}, s.NodeName)
 	}
-	events := broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "landb-alias-agent", Host: s.NodeName})
 	claims := suffix.Leases{Client: kube.Coordination.Leases(s.Namespace)}
 
 	view := kube.Cluster.ForNode(s.NodeName)
@@ -85,13 +82,15 @@ func assemble(ctx context.Context, s *settings.Settings, kube *connect.Kubernete
 	cleaner := leader.New(leader.Config{
 		ClusterID: id, Policy: s.Policy, SweepPeriod: s.Sweep,
 		NodesAndClaims: kube.Cluster.NodesAndClaims(), NodesAndSources: kube.Cluster.NodesAndSources(),
-		Nodes: kube.Cluster, Claims: claims, Cloud: cloud, CanRead: node.CanRead,
+		Nodes: kube.Cluster, Claims: claims, UpdateClaim: claims.Update, ListClaims: claims.List,
+		Cloud: cloud, CanRead: node.CanRead, StepsDown: true,
 		Events: events, Registerer: registerer,
 	})
 	election := leader.Election{
-		Lock:  leader.NewLock(kube.Coordination, s.Namespace, s.NodeName),
-		Eager: node.OnIngressNode,
-		Lead:  cleaner.Lead,
+		Lock:    kube.LeaderLock(),
+		Eager:   node.OnIngressNode,
+		Lead:    cleaner.Lead,
+		CanRead: node.CanRead,
 	}
 	return node, func() {
 		select {

@@ -76,10 +76,14 @@ func (v *value[T]) Set(text string) (err error) {
 	return err
 }
 
-func define[T any](flags *pflag.FlagSet, target *T, name, initial, usage string, parse func(string) (T, error)) {
+func newValue[T any](target *T, initial string, parse func(string) (T, error)) *value[T] {
 	v := &value[T]{target: target, parse: parse}
 	if err := v.Set(initial); err != nil {
-		panic(fmt.Sprintf("the default of --%s: %v", name, err))
+		panic(fmt.Sprintf("the default %q: %v", initial, err))
 	}
-	flags.Var(v, name, usage)
+	return v
+}
+
+func define[T any](flags *pflag.FlagSet, target *T, name, initial, usage string, parse func(string) (T, error)) {
+	flags.Var(newValue(target, initial, parse), name, usage)
 }

@@ -30,6 +30,8 @@ type Settings struct {
 	NodeName   string
 	Namespace  string
 	Kubeconfig string
+	// Context is empty for the kubeconfig's current one.
+	Context string
 	// CloudConfigSecret has no name if credentials come from the environment.
 	CloudConfigSecret types.NamespacedName
 	// ClusterID is empty for the UID of kube-system.
@@ -40,29 +42,33 @@ type Settings struct {
 	Policy         desired.Policy
 
 	// Flags holds the settings alone, without any command's own flags.
-	Flags   *pflag.FlagSet
-	logging logging
+	Flags *pflag.FlagSet
+	// policyFlags are those of them that decide what is published.
+	policyFlags *pflag.FlagSet
+	logging     logging
 	// misspelt is the LANDB_ variables that match no flag.
 	misspelt []string
 }
 
 // New returns the defaults.
 func New() *Settings {
-	s := &Settings{Flags: pflag.NewFlagSet("settings", pflag.ContinueOnError)}
+	s := &Settings{Flags: pflag.NewFlagSet("settings", pflag.ContinueOnError), policyFlags: pflag.NewFlagSet("policy", pflag.ContinueOnError)}
 	f, p := s.Flags, &s.Policy
-	f.SortFlags = false
+	f.SortFlags, s.policyFlags.SortFlags = false, false
 
 	define(f, &s.NodeName, "node-name", "", "the `name` of the agent's own Node; also $NODE_NAME", objectName)
-	define(f, &s.Namespace, "namespace", DefaultNamespace, "the `namespace` of the Leases; also $POD_NAMESPACE", namespace)
+	f.VarP(newValue(&s.Namespace, DefaultNamespace, namespace), "namespace", "n", "the `namespace` of the Leases; also $POD_NAMESPACE")
 	f.StringVar(&s.Kubeconfig, "kubeconfig", "", "a kubeconfig `file`; by default as kubectl finds one, else in-cluster")
+	define(f, &s.Context, "context", "", "the kubeconfig's `context`; by default its current one", func(text string) (string, error) { return text, nil })
 	define(f, new(string), "provider", "openstack", "the `cloud`; only openstack", oneOf("openstack"))
-	define(f, &s.CloudConfigSecret, "cloud-config-secret", "", "the `namespace/name` of a Secret with a cloud.conf key; by default OS_* variables are used", secretName)
-	define(f, &s.ClusterID, "cluster-id", "", "the `id` that marks this cluster's servers; by default the UID of kube-system", clusterID)
+	define(f, &s.CloudConfigSecret, secretFlag, "", "the `namespace/name` of a Secret with the OpenStack credentials; by default OS_* variables are used", secretName)
+	define(f, &s.ClusterID, clusterIDFlag, "", "the `id` that marks this cluster's servers; by default the UID of kube-system", clusterID)
 	define(f, &s.MetricsAddress, "metrics-bind-address", ":8080", "the `address` of /metrics, /healthz and /readyz", address)
 	define(f, &s.Resync, "resync-period", "5m", "the `period` at which the agent re-reads its server", duration(time.Millisecond))
 	define(f, &s.Sweep, "sweep-period", "10m", "the `period` at which the leader looks for forgotten servers", duration(time.Millisecond))
 	f.BoolVar(&s.DryRun, "dry-run", false, "log what would change; write nothing and take no Lease")
 
+	f = s.policyFlags
 	define(f, &p.IngressNodes, "ingress-node-labels", "node-role.kubernetes.io/ingress,role=ingress", "`labels`, as key or key=value, any one of which makes an ingress node", desired.ParseNodeLabels)
 	define(f, &p.IngressClasses, "ingress-class", "", "admit only Ingresses of these `classes`; also $CONTROLLER_INGRESS_CLASS", classes)
 	f.BoolVar(&p.Classless, "process-classless-ingress", false, "admit Ingresses with no class, whatever --ingress-class and node pools say")
@@ -83,7 +89,8 @@ func New() *Settings {
 	define(f, &p.HostAnnotations, "host-annotations", "landb.cern.ch/hosts", "the `annotations` whose values list hosts", annotationKeys)
 	f.BoolVar(&p.PublishServices, "publish-services", false, "read those annotations on Services too")
 
-	s.logging.addFlags(f)
+	s.Flags.AddFlagSet(s.policyFlags)
+	s.logging.addFlags(s.Flags)
 	return s
 }
 
