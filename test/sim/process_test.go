@@ -114,6 +114,7 @@ func (p *process) lead() {
 		NodesAndClaims:  &view{actor: a, always: []kind{allNodes, claims}, interest: reports},
 		NodesAndSources: &view{actor: a, always: append([]kind{allNodes, claims}, p.sourceKinds()...), interest: reports},
 		Nodes:           a, Claims: a, Cloud: p.connect(a), CanRead: p.agent.CanRead, Events: p.events,
+		UpdateClaim: a.Update, ListClaims: a.List,
 	})
 	term, end := context.WithCancel(p.life)
 	p.endTerm = end
