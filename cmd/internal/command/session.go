@@ -26,7 +26,7 @@ type scope struct {
 	// Settings has those that were given, as flags or as variables.
 	Settings settings.Values `json:"settings"`
 	// ClusterSettings has those that were taken from the leader's Lease, where they differ from the defaults.
-	ClusterSettings settings.Values `json:"clusterSettings"`
+	ClusterSettings settings.Values `json:"clusterSettings,omitempty"`
 }
 
 // firstLine names the cluster, the project and the settings.
