@@ -202,7 +202,7 @@ func (g *gate) findWitness(name landb.Name) bool {
 // adds reports whether the node is to take a shared name that its server lacks.
 func (g *gate) adds(name landb.Name) bool {
 	switch serving := g.state.serving(g.Node, name); {
-	case serving == noEndpoint, serving == noController && g.notServing:
+	case serving == noEndpoint, serving == unknownEndpoints, serving == noController && g.notServing:
 		return false
 	case g.Node.Withdrawal == "":
 		return true

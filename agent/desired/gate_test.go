@@ -82,6 +82,11 @@ func (s *scene) localService(on ...string) {
 	s.in.Endpoints[types.NamespacedName{Namespace: "team", Name: "c"}] = on
 }
 
+func (s *scene) unknownService() {
+	s.localService()
+	s.in.UnknownEndpoints = map[types.NamespacedName]bool{{Namespace: "team", Name: "c"}: true}
+}
+
 func TestGate(t *testing.T) {
 	delay := new(time.Minute)
 	for name, tc := range map[string]struct {
@@ -169,6 +174,8 @@ func TestGate(t *testing.T) {
 		"controller nowhere":                       {func(s *scene) { s.other("w", "a", "b", "c"); s.followController(); s.after(time.Hour) }, "a b c"},
 		"no grace for a new node":                  {func(s *scene) { s.held = ""; s.other("w"); s.followController("w") }, ""},
 		"a Service is added only where it answers": {func(s *scene) { s.held = ""; s.localService("w") }, "a b"},
+		"unknown endpoints remove nothing":         {func(s *scene) { s.unknownService(); s.other("w", "c"); s.after(time.Hour) }, "a b c"},
+		"and add nothing":                          {func(s *scene) { s.held = ""; s.unknownService() }, "a b"},
 		"a Service's last copy":                    {func(s *scene) { s.localService(); s.other("w", "c"); s.after(time.Hour) }, "a b c | [c] NoEndpoint: Service has no ready endpoint on the node"},
 		"a Service moves": {func(s *scene) { s.localService("w"); s.other("w", "c"); s.after(time.Minute) },
 			"a b | [c] NoEndpoint!: Service has no ready endpoint on the node | w has [c]"},

@@ -17,6 +17,8 @@ const (
 	noEndpoint
 	// noController means that the ingress controller has a ready endpoint on other nodes only.
 	noController
+	// unknownEndpoints means that a Service's EndpointSlices have not synced, so its name neither comes nor goes.
+	unknownEndpoints
 	answers
 )
 
@@ -26,6 +28,8 @@ func (s *State) serving(node Node, name landb.Name) serving {
 	for _, r := range s.admitted[name] {
 		switch service := (types.NamespacedName{Namespace: r.Object.Namespace, Name: r.Object.Name}); {
 		case !node.Ingress || !s.serves(node.Pool, r):
+		case r.NeedsEndpoint && s.in.UnknownEndpoints[service]:
+			best = max(best, unknownEndpoints)
 		case r.NeedsEndpoint && !slices.Contains(s.in.Endpoints[service], node.Name):
 			best = max(best, noEndpoint)
 		case r.Object.Kind != serviceKind && !s.hasController(node) && s.controllerRunsFor(r):
