@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,14 +11,17 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/go-logr/logr"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/desired"
 )
 
@@ -42,6 +44,12 @@ type api struct {
 	answers map[string]answer
 	// watches are the open ones, by resource.
 	watches map[string][]io.WriteCloser
+	// lists counts the pages asked for, by resource.
+	lists map[string]int
+	// padding is the size of each Ingress, by host.
+	padding map[string]int
+	// down refuses connections.
+	down bool
 }
 
 type answer struct {
@@ -60,11 +68,16 @@ func failure(status int) answer {
 // withAPI runs a test on a fake clock.
 func withAPI(t *testing.T, gatewayClasses string, test func(*testing.T, *api, *Cluster)) {
 	t.Helper()
+	withPolicy(t, desired.Policy{GatewayClasses: desired.ParseClasses(gatewayClasses)}, test)
+}
+
+func withPolicy(t *testing.T, policy desired.Policy, test func(*testing.T, *api, *Cluster)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		a := &api{answers: map[string]answer{}, watches: map[string][]io.WriteCloser{}}
+		a := &api{answers: map[string]answer{}, watches: map[string][]io.WriteCloser{}, lists: map[string]int{}}
 		selectors, err := desired.ParseNodeLabels("ingress")
 		must(t, err)
-		policy := desired.Policy{IngressNodes: selectors, GatewayClasses: desired.ParseClasses(gatewayClasses)}
+		policy.IngressNodes = selectors
 		c, err := New(&rest.Config{Host: "api.test", Transport: a, QPS: -1}, "landb-system", policy)
 		must(t, err)
 		test(t, a, c)
@@ -77,7 +90,7 @@ func (a *api) locked(f func()) {
 	f()
 }
 
-// endWatches does what an API server does to each watch after some minutes.
+// endWatches cuts watches short.
 func (a *api) endWatches(resource string) {
 	a.locked(func() {
 		for _, watch := range a.watches[resource] {
@@ -99,21 +112,31 @@ func (a *api) modify(resource, object string) {
 func (a *api) RoundTrip(r *http.Request) (*http.Response, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if a.down {
+		return nil, syscall.ECONNREFUSED
+	}
+	resource, query := path.Base(r.URL.Path), r.URL.Query()
+	if !query.Has("watch") {
+		a.lists[resource]++
+	}
 	for part, given := range a.answers {
 		if strings.Contains(r.URL.RequestURI(), part) {
 			return given.response(), nil
 		}
 	}
-	if document, found := a.documents[r.URL.Path]; found {
-		return answer{http.StatusOK, document}.response(), nil
-	}
-	resource, query := path.Base(r.URL.Path), r.URL.Query()
 	if query.Has("watch") {
 		response := answer{http.StatusOK, "{}"}.response()
 		events, end := io.Pipe()
 		response.Body, a.watches[resource] = events, append(a.watches[resource], end)
-		context.AfterFunc(r.Context(), func() { _ = end.Close() })
+		timeout, _ := strconv.Atoi(query.Get("timeoutSeconds"))
+		go func() {
+			backoff.Sleep(r.Context(), time.Duration(timeout)*time.Second)
+			_ = end.Close()
+		}()
 		return response, nil
+	}
+	if document, found := a.documents[r.URL.Path]; found {
+		return answer{http.StatusOK, document}.response(), nil
 	}
 
 	var (
@@ -131,7 +154,7 @@ func (a *api) RoundTrip(r *http.Request) (*http.Response, error) {
 			page, next = page[:limit], strconv.Itoa(first+limit)
 		}
 		for _, host := range page {
-			items = append(items, fmt.Sprintf(`{"metadata":{"name":%q},"spec":{"rules":[{"host":%[1]q}]}}`, host))
+			items = append(items, fmt.Sprintf(`{"metadata":{"name":%q},"spec":{"rules":[{"host":%[1]q}]}%s}`, host, strings.Repeat(" ", a.padding[host])))
 		}
 	}
 	list := fmt.Sprintf(`{"metadata":{"resourceVersion":"1","continue":%q},"items":[%s]}`, next, strings.Join(items, ","))

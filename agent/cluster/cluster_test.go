@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,6 +11,13 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/go-logr/logr/funcr"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/fake"
+	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/suffix"
 )
 
 // relisted outlasts an informer's longest back-off.
@@ -172,18 +180,125 @@ func TestOnlyTheAPIServersOwn404MeansThatANodeIsDeleted(t *testing.T) {
 	})
 }
 
-func TestOnlyDiscoveryCanSayThatThereAreNoRoutes(t *testing.T) {
-	const (
-		group   = "/apis/gateway.networking.k8s.io"
-		version = "gateway.networking.k8s.io/v1"
-	)
-	withAPI(t, "public", func(t *testing.T, a *api, c *Cluster) {
-		a.documents = map[string]string{
-			group:                    `{"apiVersion":"v1","kind":"APIGroup","versions":[{"groupVersion":"` + version + `","version":"v1"}]}`,
-			group + "/v1":            `{"apiVersion":"v1","kind":"APIResourceList","resources":[{"name":"gateways"},{"name":"httproutes"}]}`,
-			group + "/v1/gateways":   `{"apiVersion":"` + version + `","kind":"GatewayList"}`,
-			group + "/v1/httproutes": `{"apiVersion":"` + version + `","kind":"HTTPRouteList"}`,
+func TestPagesShrinkAroundLargeObjects(t *testing.T) {
+	withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+		for i := range 2 * pageSize {
+			a.hosts = append(a.hosts, fmt.Sprintf("app%04d.cern.ch", i))
 		}
+		a.padding = map[string]int{a.hosts[1]: pageBytes + 1}
+		if s, err := c.Read(t.Context()); err != nil || !slices.Equal(hostsOf(s), a.hosts) {
+			t.Errorf("got %d hosts, %v; want all %d", len(s.Requests), err, len(a.hosts))
+		}
+		if pages := a.lists["ingresses"]; pages <= 2 || pages > 25 {
+			t.Errorf("%d pages were asked for; they should shrink, and then grow again", pages)
+		}
+	})
+}
+
+func TestOnlyAnInterruptedWatchCostsAList(t *testing.T) {
+	for name, outage := range map[string]time.Duration{"another API server answers at once": 0, "a long outage": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+				a.hosts = []string{"lost.cern.ch"}
+				look := follow(t, c.ForNode("node-1"))
+				time.Sleep(time.Hour)
+				a.locked(func() {
+					if lists, watches := a.lists["ingresses"], len(a.watches["ingresses"]); lists != 1 || watches < 2 {
+						t.Errorf("a quiet hour took %d lists and %d watches, want one list", lists, watches)
+					}
+					a.hosts, a.down = []string{"restored.cern.ch"}, outage > 0
+				})
+				a.endWatches("ingresses")
+				time.Sleep(outage)
+				a.locked(func() { a.down = false })
+				time.Sleep(25 * time.Second)
+				if s, err := look(); err != nil || !slices.Equal(hostsOf(s), a.hosts) {
+					t.Errorf("got %q, %v; want %q", hostsOf(s), err, a.hosts)
+				}
+			})
+		})
+	}
+}
+
+func TestAReportWakesOnlyThoseWhoFollowReports(t *testing.T) {
+	withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+		var agent, leader atomic.Bool
+		go c.ForNode("node-1").Watch(t.Context(), func() { agent.Store(true) })
+		go c.NodesAndSources().Watch(t.Context(), func() { leader.Store(true) })
+		synctest.Wait()
+		claim := suffix.Claim{Holder: suffix.Holder{Node: "node-2", Server: "id"}}
+		for _, tc := range []struct {
+			name          string
+			edit          func()
+			agent, leader bool
+		}{
+			{"a new claim", func() {}, true, true},
+			{"a confirmation", func() { claim.Version = "2" }, false, false},
+			{"a report", func() { claim.Report.Error = "locked" }, false, true},
+			{"a challenge", func() { claim.Challenged = true }, true, true},
+		} {
+			tc.edit()
+			leases := fake.NewClientset().CoordinationV1().Leases("landb-system")
+			_, err := suffix.Leases{Client: leases}.Create(t.Context(), claim)
+			must(t, err)
+			lease, err := leases.Get(t.Context(), "landb-suffix-0", metav1.GetOptions{})
+			must(t, err)
+			lease.APIVersion, lease.Kind, lease.ResourceVersion = "coordination.k8s.io/v1", "Lease", claim.Version
+			text, err := json.Marshal(lease)
+			must(t, err)
+			agent.Store(false)
+			leader.Store(false)
+			if a.modify("leases", string(text)); agent.Load() != tc.agent || leader.Load() != tc.leader {
+				t.Errorf("%s wakes the agent: %t, and the leader: %t", tc.name, agent.Load(), leader.Load())
+			}
+		}
+	})
+}
+
+// serveGatewayAPI has discovery name the resources, each of which is empty.
+func (a *api) serveGatewayAPI(resources ...string) {
+	const version = "gateway.networking.k8s.io/v1"
+	a.documents = map[string]string{
+		"/apis/gateway.networking.k8s.io": `{"apiVersion":"v1","kind":"APIGroup","versions":[{"groupVersion":"` + version + `","version":"v1"}]}`,
+		"/apis/" + version:                `{"apiVersion":"v1","kind":"APIResourceList","resources":[{"name":"` + strings.Join(resources, `"},{"name":"`) + `"}]}`,
+	}
+	for _, resource := range resources {
+		a.documents["/apis/"+version+"/"+resource] = `{"apiVersion":"` + version + `","kind":"List"}`
+	}
+}
+
+func TestForbiddenListenerSetsArePassedOverUntilTheyHaveBeenRead(t *testing.T) {
+	withAPI(t, "public", func(t *testing.T, a *api, c *Cluster) {
+		a.serveGatewayAPI("gateways", "listenersets", "httproutes", "grpcroutes", "tlsroutes")
+		a.documents["/apis/gateway.networking.k8s.io/v1/listenersets"] = `{"apiVersion":"gateway.networking.k8s.io/v1","kind":"ListenerSetList",
+			"items":[{"metadata":{"name":"set"},"spec":{"listeners":[{"hostname":"set.cern.ch"}]}}]}`
+		a.answers["/listenersets"] = failure(http.StatusForbidden)
+		var lines atomic.Int32
+		view := c.ForNode("node-1")
+		go view.Watch(klog.NewContext(t.Context(), funcr.New(func(_, _ string) { lines.Add(1) }, funcr.Options{})), func() {})
+		time.Sleep(time.Hour)
+		if _, err := view.Snapshot(); err != nil || lines.Load() != 1 {
+			t.Errorf("got %v and %d log lines, want no error and one line", err, lines.Load())
+		}
+
+		a.locked(func() { clear(a.answers) })
+		time.Sleep(relisted)
+		if s, err := view.Snapshot(); err != nil || !slices.Contains(hostsOf(s), "set.cern.ch") {
+			t.Errorf("with the right granted, got %q, %v", hostsOf(s), err)
+		}
+
+		a.locked(func() { a.answers["/listenersets"] = failure(http.StatusForbidden) })
+		a.endWatches("listenersets")
+		time.Sleep(relisted)
+		if _, err := view.Snapshot(); err == nil {
+			t.Error("a right that was withdrawn is read as no ListenerSets")
+		}
+	})
+}
+
+func TestOnlyDiscoveryCanSayThatThereAreNoRoutes(t *testing.T) {
+	withAPI(t, "public", func(t *testing.T, a *api, c *Cluster) {
+		a.serveGatewayAPI("gateways", "httproutes")
 		a.answers["/grpcroutes"], a.answers["/tlsroutes"] = failure(http.StatusNotFound), failure(http.StatusNotFound)
 		_, err := c.Read(t.Context())
 		must(t, err)

@@ -207,6 +207,7 @@ func (r Route) sources(parents map[parent]Gateway) []*Source {
 			return served
 		})
 	}
+	sources = slices.DeleteFunc(sources, func(s *Source) bool { return len(s.Hosts) == 0 })
 	if len(unserved.Hosts) > 0 || len(sources) == 0 {
 		sources = append(sources, &unserved)
 	}

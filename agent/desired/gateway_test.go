@@ -2,6 +2,9 @@ package desired
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
@@ -58,6 +61,81 @@ func TestRoutes(t *testing.T) {
 		in := Inputs{Nodes: []Node{edge("n")}, Requests: GatewayRequests([]Gateway{ReadGateway(&gateway)}, []Route{ReadRoute(&route)})}
 		if got := carries(Policy{GatewayClasses: []Class{"ours"}}, in); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+func TestParents(t *testing.T) {
+	const (
+		outer, inner, one, two = "{name: outer}", "{name: inner}", "{name: outer, sectionName: one}", "{name: outer, sectionName: two}"
+		set, pending, mesh     = "{kind: ListenerSet, name: set}", "{kind: ListenerSet, name: pending}", `{group: "", kind: Service, name: web}`
+		yes                    = `conditions: [{type: Accepted, status: "True"}]`
+	)
+	var gateways []Gateway
+	for _, class := range []string{"outer", "inner"} {
+		var g gatewayv1.Gateway
+		decode(t, &g, `{metadata: {name: `+class+`, namespace: infra}, spec: {gatewayClassName: `+class+`, listeners: [
+			{name: one, protocol: HTTP, hostname: "*.cern.ch"}, {name: two, protocol: HTTP, hostname: "*.x.cern.ch"}]}}`)
+		gateways = append(gateways, ReadGateway(&g))
+	}
+	for name, status := range map[string]string{"set": yes, "pending": ""} {
+		var s gatewayv1.ListenerSet
+		decode(t, &s, `{metadata: {name: `+name+`, namespace: infra}, status: {`+status+`},
+			spec: {parentRef: {name: inner}, listeners: [{protocol: HTTP, hostname: "*.cern.ch"}]}}`)
+		gateways = slices.Insert(gateways, 0, ReadListenerSet(&s))
+	}
+	policy := Policy{GatewayClasses: []Class{"outer", "inner"}}
+	for _, skip := range policy.Decide(inputsOf("", GatewaySources(gateways, nil)...), now).Skipped() {
+		if !skip.Quiet() {
+			t.Errorf("%s gets an Event: %s", skip.Object, skip)
+		}
+	}
+
+	for name, tc := range map[string]struct {
+		spec, accepted, refused []string
+		hostless                bool
+		want                    string
+	}{
+		"moved, and the old entry stays":     {spec: []string{inner}, accepted: []string{outer, inner}, want: "inner"},
+		"moved, and not answered yet":        {spec: []string{inner}, accepted: []string{outer}, want: "outer"},
+		"moved, and refused":                 {spec: []string{inner}, accepted: []string{outer}, refused: []string{inner}, want: "outer"},
+		"on both":                            {spec: []string{outer, inner}, accepted: []string{outer, inner}, want: "outer inner"},
+		"on two listeners":                   {spec: []string{one, outer}, accepted: []string{one, outer}, want: "outer"},
+		"moved to a narrower listener":       {spec: []string{two}, accepted: []string{one, two}, want: "NotAccepted"},
+		"the status spells out the defaults": {spec: []string{inner}, accepted: []string{outer, "{group: gateway.networking.k8s.io, kind: Gateway, namespace: infra, name: inner}"}, want: "inner"},
+		"the status leaves out the section":  {spec: []string{one, inner}, accepted: []string{outer, inner}, want: "outer inner"},
+		"moved to a ListenerSet":             {spec: []string{set}, accepted: []string{outer, set}, want: "inner"},
+		"on one that is not accepted":        {spec: []string{pending}, accepted: []string{pending}, want: "NoListenerSet"},
+		"moved to an unknown kind":           {spec: []string{mesh}, accepted: []string{outer, mesh}, want: "UnknownParent"},
+		"waiting for an unknown kind":        {spec: []string{mesh}, want: "UnknownParent"},
+		"on an unknown kind too":             {spec: []string{mesh, outer}, accepted: []string{mesh, outer}, want: "outer"},
+		"a redirect on a wildcard listener":  {spec: []string{outer}, accepted: []string{outer}, hostless: true},
+	} {
+		var entries []string
+		for _, ref := range tc.accepted {
+			entries = append(entries, "{parentRef: "+ref+", "+yes+"}")
+		}
+		for _, ref := range tc.refused {
+			entries = append(entries, "{parentRef: "+ref+"}")
+		}
+		var (
+			object RouteObject
+			refs   []gatewayv1.ParentReference
+		)
+		decode(t, &object, "{kind: HTTPRoute, metadata: {namespace: infra}, status: {parents: ["+strings.Join(entries, ", ")+"]}}")
+		decode(t, &refs, "["+strings.Join(tc.spec, ", ")+"]")
+		if !tc.hostless {
+			object.Spec.Hostnames = []gatewayv1.Hostname{"a.cern.ch"}
+		}
+		in := inputsOf("", GatewaySources(gateways, []Route{ReadRouteWithParents(&object, refs)})...)
+		var got []string
+		for _, r := range in.Requests {
+			if _, reason := policy.Decide(in, now).Judge(r); r.Object.Kind == "HTTPRoute" {
+				got = append(got, cmp.Or(string(reason), strings.Trim(fmt.Sprint(r.Classes), "[]")))
+			}
+		}
+		if strings.Join(got, " ") != tc.want || tc.hostless != (len(in.Hostless) > 0) {
+			t.Errorf("%s: got %q, and %v as hostless; want %q", name, got, in.Hostless, tc.want)
 		}
 	}
 }

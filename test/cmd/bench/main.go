@@ -46,6 +46,8 @@ var measures = []measure{
 	{name: "idle", run: (*bench).idle, waits: true},
 	{name: "memory", run: (*bench).memory},
 	{name: "pass", run: (*bench).pass},
+	{name: "limits", run: (*bench).limits},
+	{name: "services", run: (*bench).services},
 	{name: "herd", run: (*bench).herd},
 }
 

@@ -62,8 +62,11 @@ func httpListener(name, hostname string) string {
 
 const anyHTTP = "{name: any, protocol: HTTP, port: 80}"
 
-// parent takes "gateway" or "gateway/listener".
+// parent takes "gateway", "gateway/listener" or "set:name".
 func parent(ref string) string {
+	if set, found := strings.CutPrefix(ref, "set:"); found {
+		return fmt.Sprintf(`{"kind": "ListenerSet", "name": %q}`, set)
+	}
 	if gateway, listener, found := strings.Cut(ref, "/"); found {
 		return fmt.Sprintf(`{"name": %q, "sectionName": %q}`, gateway, listener)
 	}
@@ -77,11 +80,20 @@ func (g gatewayAPI) route(kind, name, ref string, hostnames ...string) {
 		parent(ref), strings.ReplaceAll(fmt.Sprintf("%q", hostnames), " ", ",")))
 }
 
-func (g gatewayAPI) answer(kind, name, ref string, accepted metav1.ConditionStatus) {
-	g.t.Helper()
-	g.patch(kind, name, fmt.Sprintf(`{"status": {"parents": [{"parentRef": %s, "controllerName": "example.org/controller", "conditions": [
+func acceptance(accepted metav1.ConditionStatus) string {
+	return fmt.Sprintf(`"conditions": [
 		{"type": "Accepted", "status": %q, "reason": "Judged", "message": "", "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z"}
-	]}]}}`, parent(ref), accepted), "status")
+	]`, accepted)
+}
+
+// answer gives a route a status entry for each of some parents, parted by spaces.
+func (g gatewayAPI) answer(kind, name, refs string, accepted metav1.ConditionStatus) {
+	g.t.Helper()
+	var entries []string
+	for _, ref := range names(refs) {
+		entries = append(entries, fmt.Sprintf(`{"parentRef": %s, "controllerName": "example.org/controller", %s}`, parent(ref), acceptance(accepted)))
+	}
+	g.patch(kind, name, fmt.Sprintf(`{"status": {"parents": [%s]}}`, strings.Join(entries, ", ")), "status")
 }
 
 func (g gatewayAPI) accepted(kind, name, ref string, hostnames ...string) {
@@ -125,6 +137,9 @@ func TestGatewayCRDsInstalledLaterArePickedUp(t *testing.T) {
 	g.accepted("GRPCRoute", "api", "edge/any", "api.cern.ch")
 	g.accepted("TLSRoute", "broker", "edge", "broker.cern.ch")
 	bed.WaitFor(testbed.Numbered(names("shop portal api broker"), "node-1"))
+	if lines := strings.Count(agent.Log(), "listenersets."+gatewayv1.GroupName); lines != 1 {
+		t.Errorf("%d log lines say that ListenerSets are not served, want 1", lines)
+	}
 }
 
 // These share a cluster because the API server takes seconds over the CRDs.
@@ -132,7 +147,7 @@ func TestRoutes(t *testing.T) {
 	t.Parallel()
 	bed := testbed.Start(t, "LANDB_GATEWAY_CLASS=public,private")
 	g := gatewayAPI{bed, t}
-	g.install("gateways", "httproutes")
+	g.install("gateways", "httproutes", "listenersets")
 	bed.AddNode(testbed.Node{Name: "node-1", Ingress: true, Labels: map[string]string{poolKey: "public"}})
 	bed.AddNode(testbed.Node{Name: "node-2", Ingress: true, Labels: map[string]string{poolKey: "private"}})
 	bed.Cloud.AcceptDottedNames()
@@ -186,8 +201,28 @@ func TestRoutes(t *testing.T) {
 	waitFor("exact moving after-route after-ingress", "wiki docs")
 	wantWrites(t, bed, "node-1", "node-1")
 
+	t.Log("A route that moves leaves its old pool, though its old status entry stays.")
+	g.route(kind, "after-route", "inner", "after-route.cern.ch")
+	g.answer(kind, "after-route", "open inner", metav1.ConditionTrue)
+	waitFor("exact moving after-ingress", "wiki docs after-route")
+
+	t.Log("An accepted ListenerSet adds its names, and a route that moves to it keeps its own.")
+	stop := keepInDNS(t, bed.Cloud, 1, "moving")
+	for _, set := range names("unaccepted team") {
+		g.apply("ListenerSet", set, fmt.Sprintf("{parentRef: {name: open}, listeners: [%s, %s]}", httpListener("own", set+"-set.cern.ch"), httpListener("all", "*.cern.ch")))
+	}
+	g.patch("ListenerSet", "team", `{"status": {`+acceptance(metav1.ConditionTrue)+`}}`, "status")
+	waitFor("exact moving after-ingress team-set", "wiki docs after-route")
+	g.accepted(kind, "stranded", "set:unaccepted", "stranded.cern.ch")
+	g.accepted(kind, "moving", "set:team", "moving.cern.ch", "moved.cern.ch")
+	waitFor("exact moving moved after-ingress team-set", "wiki docs after-route")
+	stop()
+
 	t.Log("Names go with their route, and with its Gateway.")
 	bed.Must(g.objects(kind).Delete(t.Context(), "moving", metav1.DeleteOptions{}))
 	bed.Must(g.objects("Gateway").Delete(t.Context(), "inner", metav1.DeleteOptions{}))
-	waitFor("exact after-route after-ingress", "")
+	waitFor("exact after-ingress team-set", "")
+	if events := bed.Kubectl("get", "events", "--field-selector=reason=HostSkipped", "-o=jsonpath={.items[*].involvedObject.kind}"); strings.Contains(events, "Gateway") || strings.Contains(events, "ListenerSet") {
+		t.Errorf("a wildcard listener was reported: there are Events on %s", events)
+	}
 }

@@ -149,7 +149,7 @@ func (c *ControlPlane) StartAPIServer(ctx context.Context) (err error) {
 func (c *ControlPlane) startEtcd(ctx context.Context) (err error) {
 	client, peer := "unix://"+etcdClientSocket, "unix://"+etcdPeerSocket
 	c.etcd, err = c.run(ctx, "etcd", []string{
-		"--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap",
+		"--data-dir=" + etcdData, "--unsafe-no-fsync", "--logger=zap",
 		"--listen-client-urls=" + client, "--advertise-client-urls=" + client,
 		"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer,
 		"--heartbeat-interval=20", "--election-timeout=200",
@@ -174,6 +174,7 @@ func (c *ControlPlane) choosePort(cert []byte, token string) error {
 		BearerToken:     token,
 		TLSClientConfig: rest.TLSClientConfig{CAData: cert},
 		QPS:             -1,
+		WarningHandler:  rest.NoWarnings{}, // deprecated forms are used on purpose
 	}
 	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
 		return err
