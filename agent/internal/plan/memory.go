@@ -189,6 +189,7 @@ func NotFound(err error) bool {
 func (m Memory) afterWrite(now time.Time, a Action, out Outcome) Memory {
 	sent := out.Unconfirmed == nil || !maps.Equal(a.From, out.Metadata)
 	if !sent {
+		m.server.fresh = false // whatever has overtaken the write may have touched the server
 		return m
 	}
 	m.server.have = out.Metadata
