@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -29,8 +30,8 @@ type actor struct {
 	*process
 	name  string
 	leads bool
-	// sawSources and sawDefault are the states behind its last snapshot.
-	sawSources, sawDefault *state
+	// saw has the sources, the default class and the endpoints of its last snapshot.
+	saw state
 }
 
 // call applies one request, which takes effect even if its caller dies meanwhile.
@@ -144,6 +145,10 @@ func (w *world) isCurrent(c suffix.Claim) bool {
 }
 
 func (w *world) store(c *suffix.Claim) {
+	if old := w.now().claims[c.Number]; old.UID != c.UID || !reflect.DeepEqual(old.Report.Inventory, c.Report.Inventory) {
+		w.lastWrite = time.Now()
+		w.logf("claim %d reports %+v", c.Number, c.Report.Inventory)
+	}
 	c.Version = strconv.Itoa(w.now().revision)
 	w.commit(func(s *state) { s.claims = edited(s.claims, c.Number, c) }, claims)
 }

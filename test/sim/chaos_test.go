@@ -22,10 +22,13 @@ const (
 	handNumbered     tally = "a server is numbered by hand"
 	overQuota        tally = "the quota fills up"
 	landedWrite      tally = "a write lands"
+	witnessedRemoval tally = "a name leaves a server for a witness"
+	lastingHold      tally = "a hold lasts until it is approved"
 )
 
 var faults = []tally{
 	staleCache, apiError, crash, failedRead, slowRead, failedWrite, appliedWithError, slowWrite, lateWrite, refusal, handNumbered, overQuota,
+	witnessedRemoval, lastingHold,
 }
 
 // editedSet is what an operator puts on a server by hand.
@@ -40,7 +43,7 @@ type event struct {
 
 var events = []event{
 	{"a source is written", 6, func(sim *simulation, _ node) bool {
-		sim.putSource(sim.drawSource())
+		sim.writeSource()
 		return true
 	}},
 	{"a source is deleted", 2, func(sim *simulation, _ node) bool {
@@ -145,10 +148,86 @@ var events = []event{
 	{"a setting is rolled out", 1, (*simulation).roll},
 }
 
+// maintenance is the events that the settings for keeping sites up are about.
+var maintenance = []event{
+	{"a node steps out or returns", 6, func(sim *simulation, n node) bool {
+		sim.editNode(n.name, func(n *node) { n.leaving = map[bool]string{true: sim.drawReason()}[n.leaving == ""] })
+		return true
+	}},
+	{"every node steps out at once", 3, func(sim *simulation, _ node) bool {
+		reason := sim.drawReason()
+		sim.sweepOver(func(name string) { sim.editNode(name, func(n *node) { n.leaving = reason }) },
+			func(name string) { sim.editNode(name, func(n *node) { n.leaving = "" }) })
+		return true
+	}},
+	{"every node loses the label at once", 2, func(sim *simulation, _ node) bool {
+		sim.sweepOver(func(name string) { sim.editNode(name, func(n *node) { n.labelled = false }) },
+			func(name string) { sim.editNode(name, func(n *node) { n.labelled = true }) })
+		return true
+	}},
+	{"a node steps out as another fails", 2, func(sim *simulation, n node) bool {
+		sim.editNode(n.name, func(n *node) { n.leaving = sim.drawReason() })
+		other := pick(sim.rand, sortedKeys(sim.now().nodes)...)
+		sim.after(sim.rand.upTo(2*time.Second), func() { sim.failNode(sim.now().nodes[other]) })
+		return other != n.name
+	}},
+	{"the controller stops or starts on a node", 3, func(sim *simulation, n node) bool {
+		sim.setEndpoint(controller, n.name, !sim.now().hasEndpoint(controller, n.name))
+		return sim.settings.ingressService == controller
+	}},
+	{"a Service's endpoints move", 3, func(sim *simulation, _ node) bool {
+		service := pick(sim.rand, append(sortedKeys(sim.now().sources), controller)...)
+		sim.scatter(service)
+		return sim.settings.services && sim.now().sources[service].isLocal()
+	}},
+	{"every source is deleted", 1, func(sim *simulation, _ node) bool {
+		for _, name := range sortedKeys(sim.now().sources) {
+			src := sim.now().sources[name]
+			if sim.deleteSource(name); sim.rand.chance(0.7) {
+				sim.soon(func() { sim.putSource(src) })
+			}
+		}
+		return true
+	}},
+	{"a hold is approved", 4, func(sim *simulation, _ node) bool {
+		return slices.ContainsFunc(sortedKeys(sim.now().nodes), func(name string) bool { return sim.approve(sim.now().nodes[name]) })
+	}},
+}
+
+// sweepOver does something to every node at nearly the same moment, and mostly undoes it later.
+func (sim *simulation) sweepOver(do, undo func(name string)) {
+	spread := pick(sim.rand, usualLag, time.Second)
+	for _, name := range sortedKeys(sim.now().nodes) {
+		ifThere := func(f func(string)) func() {
+			return func() {
+				if _, exists := sim.now().nodes[name]; exists {
+					f(name)
+				}
+			}
+		}
+		if sim.after(sim.rand.upTo(spread), ifThere(do)); sim.rand.chance(0.7) {
+			sim.soon(ifThere(undo))
+		}
+	}
+}
+
+// approve reports whether the node had a hold.
+func (sim *simulation) approve(n node) bool {
+	id := sim.now().holdOn(n)
+	if id != "" {
+		sim.editNode(n.name, func(n *node) { n.approval = id })
+	}
+	return id != ""
+}
+
 // disturb makes one event happen.
 func (sim *simulation) disturb() {
 	var weighted []event
-	for _, e := range events {
+	possible := events
+	if sim.maintained {
+		possible = slices.Concat(events, maintenance)
+	}
+	for _, e := range possible {
 		weighted = append(weighted, slices.Repeat([]event{e}, e.weight)...)
 	}
 	e, nodes := pick(sim.rand, weighted...), sim.now().nodes
@@ -170,6 +249,10 @@ func (sim *simulation) soon(f func()) { sim.after(sim.pause(), f) }
 func (sim *simulation) join(n node) {
 	sim.putNode(n)
 	sim.after(sim.rand.upTo(5*time.Second), func() { sim.start(n.name) })
+	if sim.maintained {
+		sim.setEndpoint(controller, n.name, false)
+		sim.soon(func() { sim.setEndpoint(controller, n.name, true) })
+	}
 }
 
 // failNode turns a node NotReady, with its agent or without. Most return.
@@ -210,7 +293,7 @@ func (sim *simulation) deleteServer(s *server) {
 // roll restarts the agents one by one under a new setting, the leader last.
 func (sim *simulation) roll(node) bool {
 	old := sim.settings
-	if pick(sim.rand, redraws...)(sim.rand, &sim.settings); sim.settings == old {
+	if pick(sim.rand, sim.redraws()...)(sim.rand, &sim.settings); sim.settings == old {
 		return false
 	}
 	sim.allSettings = append(sim.allSettings, sim.settings)

@@ -16,6 +16,7 @@ import (
 
 const (
 	novaLatency = 300 * time.Millisecond
+	slowestRead = 20 * time.Second
 	// latest is how long after it was sent a write can land.
 	latest = 90 * time.Second
 )
@@ -56,12 +57,15 @@ type server struct {
 	surplus bool
 	// strays are the numbers that the server carries without a claim, and the limit that let each in.
 	strays map[int]tally
+	// lost has each name's last leaving, and turns how often it has come or gone since the cluster came to rest.
+	lost  map[string]loss
+	turns map[string]int
 }
 
 func (c *cloud) add(name string) *server {
 	s := &server{
 		id: nova.ServerID(fmt.Sprint("s", len(c.servers))), name: name,
-		metadata: landb.Metadata{"landb-description": name}, strays: map[int]tally{},
+		metadata: landb.Metadata{"landb-description": name}, strays: map[int]tally{}, lost: map[string]loss{}, turns: map[string]int{},
 	}
 	c.servers = append(c.servers, s)
 	return s
@@ -71,7 +75,12 @@ func (c *cloud) server(id nova.ServerID) *server {
 	return c.servers[slices.IndexFunc(c.servers, func(s *server) bool { return s.id == id })]
 }
 
-func (s *server) delete() { s.deleted, s.metadata, s.listed = true, nil, nil }
+func (s *server) delete() {
+	for e := range s.listed {
+		s.lost[e.name] = loss{at: time.Now()}
+	}
+	s.deleted, s.metadata, s.listed = true, nil, nil
+}
 
 // handSet changes the metadata behind everyone's back.
 func (s *server) handSet(keys landb.Metadata) {
@@ -145,7 +154,7 @@ func (c *client) read(ctx context.Context, what string, answer func() error) err
 			err = pick(d, errOutage, errOutage, errLimited)
 			c.counts[failedRead]++
 		case luck < c.weather.nova:
-			err, delay = answer(), d.upTo(20*time.Second)
+			err, delay = answer(), d.upTo(slowestRead)
 			c.counts[slowRead]++
 		default:
 			err = answer()
@@ -260,9 +269,7 @@ func (w *write) send(ctx context.Context, id nova.ServerID) error {
 	)
 	w.do(func() {
 		w.server, w.sent, w.basis = w.cloud.server(id), time.Now(), w.known[id]
-		if a := w.actor; a.sawSources != nil {
-			w.inputs = state{sources: a.sawSources.sources, defaultClass: a.sawDefault.defaultClass}
-		}
+		w.inputs = w.actor.saw
 		w.judgeSent()
 		if w.cloud.down != nil {
 			fault, lands = w.cloud.down, false

@@ -1,8 +1,11 @@
 package sim
 
 import (
+	"slices"
 	"strings"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"landb-alias-agent/agent/landb"
 )
@@ -31,12 +34,40 @@ var redraws = []func(dice, *settings){
 	func(_ dice, s *settings) { s.keepLast = !s.keepLast },
 }
 
+// guardRedraws is the same for the settings that keep sites up.
+var guardRedraws = []func(dice, *settings){
+	func(_ dice, s *settings) { s.guard = !s.guard },
+	func(d dice, s *settings) { s.delay = pick(d, 0, 20*time.Second, latest) },
+	func(d dice, s *settings) { s.withdrawOn = pick(d, everyReason, everyReason, cordoned, "") },
+	func(d dice, s *settings) {
+		s.ingressService = pick(d, controller, controller, controller, "mistyped", "")
+	},
+	func(d dice, s *settings) { s.notServingGrace = pick(d, 0, 5*time.Second, 20*time.Second) },
+	func(_ dice, s *settings) { s.services = !s.services },
+	func(d dice, s *settings) { s.ingressSets = pick(d, "", "INGRESS") },
+}
+
+func (sim *simulation) redraws() []func(dice, *settings) {
+	if sim.maintained {
+		return slices.Concat(redraws, guardRedraws)
+	}
+	return redraws
+}
+
 // install draws the cluster as it is on the day of installation.
 func (sim *simulation) install() {
 	d := sim.rand
 	for _, redraw := range redraws {
 		if d.chance(0.3) {
 			redraw(d, &sim.settings)
+		}
+	}
+	if sim.maintained = d.chance(0.6); sim.maintained {
+		sim.settings.notServingGrace, sim.settings.keepLast = 20*time.Second, d.chance(0.5)
+		for _, redraw := range guardRedraws {
+			if d.chance(0.6) {
+				redraw(d, &sim.settings)
+			}
 		}
 	}
 	sim.settings.resync, sim.settings.sweep = pick(d, time.Minute, 5*time.Minute, 20*time.Minute), pick(d, 2*time.Minute, 10*time.Minute, 20*time.Minute)
@@ -59,13 +90,14 @@ func (sim *simulation) install() {
 	sim.logf("weather: %+v, quota %d, refusing duplicates: %t, refusing %q", sim.weather, sim.cloud.quota, sim.cloud.refusesDuplicates, sim.badName)
 
 	sim.setDefaultClass(pick(d, "", "int"))
-	for range 1 + d.IntN(4) {
-		sim.putSource(sim.drawSource())
-	}
 	for _, i := range d.Perm(len(nodeNames))[:2+d.IntN(4)] {
 		n := sim.drawNode(nodeNames[i])
 		n.ready, n.since = d.chance(0.95), time.Now().Add(-time.Hour)
 		sim.putNode(n)
+		sim.setEndpoint(controller, n.name, sim.maintained && d.chance(0.9))
+	}
+	for range 1 + d.IntN(4) {
+		sim.writeSource()
 	}
 	sim.addStrangers()
 	if d.chance(0.6) {
@@ -78,9 +110,31 @@ func (sim *simulation) install() {
 	}
 }
 
+func (sim *simulation) writeSource() {
+	src := sim.drawSource()
+	if sim.putSource(src); src.isLocal() {
+		sim.scatter(src.name)
+	}
+}
+
+// scatter gives a Service its endpoints anew.
+func (sim *simulation) scatter(service string) {
+	for _, name := range sortedKeys(sim.now().nodes) {
+		sim.setEndpoint(service, name, sim.rand.chance(0.5))
+	}
+}
+
+func (sim *simulation) drawReason() string {
+	return pick(sim.rand, append(split(everyReason), annotated, annotated, cordoned)...)
+}
+
 func (sim *simulation) drawSource() source {
 	d := sim.rand
 	src := source{name: pick(d, "i1", "i2", "i3", "i4", "i5"), class: pick(d, "", "int", "int", "ext", gatewayClass), excluded: d.chance(0.05)}
+	if sim.maintained && d.chance(0.3) {
+		src.traffic = pick(d, corev1.ServiceExternalTrafficPolicyLocal, corev1.ServiceExternalTrafficPolicyLocal, corev1.ServiceExternalTrafficPolicyCluster)
+		src.class = pick(d, "", "", "int")
+	}
 	for range 1 + d.IntN(4) {
 		src.hosts = append(src.hosts, pick(d, sim.names...)+".cern.ch")
 	}

@@ -31,11 +31,13 @@ const (
 	unmarkedOrphan tally = "limit: an unmarked server loses its Node unseen"
 	// LANDB's list follows the requests, and only the metadata can be read.
 	hiddenList tally = "limit: LANDB's list differs from metadata that is right"
+	// The witness died, or its own late write landed, after it had been confirmed.
+	lostWitness tally = "limit: a witness loses the name while the removal is under way"
 )
 
 var limits = []tally{
 	overtakenWrite, crossedWrites, laggingSource, revokedClaim, tangledNumbering, unadoptedNumber,
-	keptStray, formerServer, unmarkedOrphan, hiddenList,
+	keptStray, formerServer, unmarkedOrphan, hiddenList, lostWitness,
 }
 
 // checkedFor is how old a writer's last word from the API server may be: a second, and the calls that it took.
@@ -143,9 +145,15 @@ func (w *write) judgeLanded(listed map[entry]bool) {
 	if len(entriesOf(w.post)) > 0 {
 		s.surplus = !maps.Equal(listed, entriesOf(w.result))
 	}
-	left := services(listed, w.result[setKey])
-	for _, service := range sortedKeys(services(s.listed, s.metadata[setKey])) {
-		if left[service] || !w.actor.flags.protects(w.now(), w.now(), time.Now(), s.id, service) {
+	had, left := services(s.listed, s.metadata[setKey]), services(listed, w.result[setKey])
+	w.judgeFlapping()
+	for _, service := range sortedKeys(had) {
+		if left[service] {
+			continue
+		}
+		w.judgeLastCopy(service)
+		if !w.actor.flags.protects(w.now(), w.now(), time.Now(), s.id, service) {
+			w.judgeReplaced(service)
 			continue
 		}
 		if limit := w.whyLost(service); limit == "" {

@@ -178,11 +178,12 @@ func (n node) object() *corev1.Node {
 	return o
 }
 
-// source is an Ingress or, if its class is gatewayClass, an accepted HTTPRoute.
+// source is a Service if it has a traffic policy, an accepted HTTPRoute if its class is gatewayClass, and otherwise an Ingress.
 type source struct {
 	name, class string
 	hosts       []string
 	excluded    bool
+	traffic     corev1.ServiceExternalTrafficPolicy
 	// namespace, if empty, is the usual one. The name alone tells sources apart.
 	namespace string
 	created   time.Time
@@ -192,13 +193,21 @@ type source struct {
 }
 
 func (s source) String() string {
-	return fmt.Sprintf("%s class=%q excluded=%t %v", s.name, s.class, s.excluded, s.hosts)
+	return fmt.Sprintf("%s class=%q traffic=%q excluded=%t %v", s.name, s.class, s.traffic, s.excluded, s.hosts)
 }
+
+func (s source) isService() bool { return s.traffic != "" }
+
+// isLocal reports whether the source answers only on the nodes where it has an endpoint.
+func (s source) isLocal() bool { return s.traffic == corev1.ServiceExternalTrafficPolicyLocal }
 
 func (s source) read() []desired.Request {
 	meta := metav1.ObjectMeta{
 		Namespace: cmp.Or(s.namespace, usualNamespace), Name: s.name, CreationTimestamp: metav1.NewTime(s.created),
 		Annotations: map[string]string{"landb.cern.ch/exclude": strconv.FormatBool(s.excluded)},
+	}
+	if s.isService() {
+		return s.readService(meta)
 	}
 	if s.class == gatewayClass {
 		return s.readRoute(meta)
@@ -211,6 +220,15 @@ func (s source) read() []desired.Request {
 		ingress.Spec.Rules = append(ingress.Spec.Rules, networkingv1.IngressRule{Host: host})
 	}
 	return desired.ReadIngress(ingress)
+}
+
+func (s source) readService(meta metav1.ObjectMeta) []desired.Request {
+	meta.Annotations[hostsAnnotation], meta.Annotations["landb.cern.ch/ingress-class"] = strings.Join(s.hosts, ","), s.class
+	var in desired.Inputs
+	in.Add(settings{}.policy().ReadService(&corev1.Service{
+		ObjectMeta: meta, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, ExternalTrafficPolicy: s.traffic},
+	}))
+	return in.Requests
 }
 
 func (s source) readRoute(meta metav1.ObjectMeta) []desired.Request {

@@ -1,16 +1,12 @@
 package sim
 
 import (
-	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
 )
 
 // This file says what is right, in its own words. It calls nothing in the product.
@@ -25,6 +21,8 @@ func (s settings) serves(src source, pool, defaultClass string) bool {
 	switch {
 	case src.excluded:
 		return false
+	case src.isService():
+		return s.services && (src.class == "" || admits(pool, src.class))
 	case src.class == gatewayClass:
 		return s.gateway && admits(pool, gatewayClass)
 	case src.class != "":
@@ -35,7 +33,64 @@ func (s settings) serves(src source, pool, defaultClass string) bool {
 	return defaultClass != "" && admits(s.classes, defaultClass) && admits(pool, defaultClass)
 }
 
-// entries returns the aliases of a Ready node that has the given number.
+// anySource reports whether a source that asks for a name in a pool passes a test, if one is given.
+func (s settings) anySource(in *state, pool, name string, test func(source) bool) bool {
+	for _, src := range in.sources {
+		if slices.Contains(src.hosts, name+".cern.ch") && s.serves(src, pool, in.defaultClass) && (test == nil || test(src)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s settings) wanted(in *state, name string) bool { return s.anySource(in, "", name, nil) }
+
+func (s settings) inPool(in *state, n node, name string) bool {
+	return n.ingress() && s.anySource(in, n.pool, name, nil)
+}
+
+// withdraws reports whether the Node shows a reason to withdraw that the settings heed.
+func (s settings) withdraws(n node) bool {
+	return n.leaving == annotated || slices.Contains(split(s.withdrawOn), n.leaving)
+}
+
+// answers reports whether a request for a name would be served on a node, as far as endpoints tell.
+func (s settings) answers(nodes, names *state, n node, name string) bool {
+	return n.ingress() && s.anySource(names, n.pool, name, func(src source) bool {
+		if src.isService() {
+			return !src.isLocal() || names.hasEndpoint(src.name, n.name)
+		}
+		for _, other := range nodes.nodes {
+			if other.ready && other.ingress() && s.serves(src, other.pool, names.defaultClass) && names.hasEndpoint(s.ingressService, other.name) {
+				return names.hasEndpoint(s.ingressService, n.name)
+			}
+		}
+		return true
+	})
+}
+
+// shouldCarry reports whether a node is a witness for a name, once it has published it.
+func (s settings) shouldCarry(nodes, names *state, n node, name string) bool {
+	return n.ready && !s.withdraws(n) && s.answers(nodes, names, n, name)
+}
+
+// needsWitness reports whether a name's leaving a server would be a withdrawal or a guarded removal.
+func (s settings) needsWitness(nodes, names *state, on nova.ServerID, name string, approved bool) bool {
+	n, _ := nodes.nodeOn(on)
+	if !n.ready || n.excluded || !s.wanted(names, name) {
+		return false
+	}
+	return s.inPool(names, n, name) || s.guard && !approved && (n.labelled || len(nodes.held(n.holder())) > 0)
+}
+
+func (s settings) setsOf(n node) string {
+	if n.sets == "" && n.ingress() {
+		return s.ingressSets
+	}
+	return n.sets
+}
+
+// entries returns the aliases of a Ready node that has the given number, and no reason to give any up.
 func (s settings) entries(in *state, n node, number int) map[entry]bool {
 	entries := map[entry]bool{}
 	for _, text := range split(n.aliases) {
@@ -62,8 +117,13 @@ func (s settings) entries(in *state, n node, number int) map[entry]bool {
 	return entries
 }
 
-// keeps reports whether a node is NotReady and yet to be left as it is.
+// keeps reports whether a node is NotReady and yet to be left as it is, whatever the others have published.
 func (s settings) keeps(in *state, n node, at time.Time) bool {
+	return s.keepsUntil(func(node) bool { return true }, in, n, at)
+}
+
+// keepsUntil is keeps, where only the nodes that have published can replace another.
+func (s settings) keepsUntil(published func(node) bool, in *state, n node, at time.Time) bool {
 	if n.ready || at.Before(n.since.Add(s.grace)) {
 		return !n.ready
 	}
@@ -79,7 +139,7 @@ func (s settings) keeps(in *state, n node, at time.Time) bool {
 	classes = slices.DeleteFunc(classes, func(class string) bool { return !admits(n.pool, class) })
 	last := true
 	for _, other := range in.nodes {
-		if other.ready && other.ingress() {
+		if other.ready && other.ingress() && published(other) {
 			last = false
 			classes = slices.DeleteFunc(classes, func(class string) bool { return admits(other.pool, class) })
 		}
@@ -117,7 +177,13 @@ func services(entries map[entry]bool, sets string) map[string]bool {
 // protects reports whether a server must not lose a service, given the Nodes of one state and the sources of another.
 func (s settings) protects(nodes, names *state, at time.Time, on nova.ServerID, service string) bool {
 	n, exists := nodes.nodeOn(on)
-	return exists && (s.keeps(nodes, n, at) || n.ready && services(s.entries(names, n, 0), n.sets)[service])
+	switch {
+	case !exists || !n.ready:
+		return exists && s.keeps(nodes, n, at)
+	case s.inPool(names, n, service):
+		return s.shouldCarry(nodes, names, n, service)
+	}
+	return services(s.entries(names, n, 0), s.setsOf(n))[service]
 }
 
 func (s *state) nodeOn(on nova.ServerID) (node, bool) {
@@ -127,115 +193,4 @@ func (s *state) nodeOn(on nova.ServerID) (node, bool) {
 		}
 	}
 	return node{}, false
-}
-
-// unsettled returns the first way in which the present differs from the right final state.
-func (sim *simulation) unsettled() error {
-	now := sim.now()
-	for _, claim := range now.listClaims() {
-		n := now.nodes[claim.Holder.Node]
-		if n.holder() != claim.Holder || !sim.settings.keeps(now, n, time.Now()) && (!n.ready || !n.ingress()) {
-			return fmt.Errorf("claim %d of %v is left over", claim.Number, claim.Holder)
-		}
-	}
-	for _, s := range sim.cloud.servers {
-		if err := sim.checkServer(s); err != nil {
-			return fmt.Errorf("server %s of %s has %v: %w", s.id, s.name, s.metadata, err)
-		}
-	}
-	return nil
-}
-
-func (sim *simulation) checkServer(s *server) error {
-	now := sim.now()
-	n, _ := now.nodeOn(s.id)
-	if s.foreign || s.deleted || n.name != "" && sim.settings.keeps(now, n, time.Now()) {
-		return nil
-	}
-	var (
-		want        map[entry]bool
-		sets, owner string
-	)
-	if n.ready {
-		number, err := sim.checkNumber(n)
-		if err != nil {
-			return err
-		}
-		want, sets = sim.settings.entries(now, n, number), n.sets
-		maps.DeleteFunc(want, func(e entry, _ bool) bool { return sim.cloud.refused[e.name] })
-	}
-	have := entriesOf(s.metadata)
-	if len(have) > 0 || sets != "" {
-		owner = clusterID
-	}
-	if sim.isFull(s) {
-		maps.DeleteFunc(want, func(e entry, _ bool) bool { return !have[e] })
-	}
-	switch {
-	case !maps.Equal(have, want):
-		return fmt.Errorf("want the aliases %v", texts(want))
-	case s.metadata[setKey] != sets:
-		return fmt.Errorf("want the sets %q", sets)
-	case s.metadata[ownerKey] != owner:
-		return fmt.Errorf("want the owner %q", owner)
-	}
-	return nil
-}
-
-// isFull reports whether the aliases have every key that the quota leaves beside
-// the description, the set and the owner.
-func (sim *simulation) isFull(s *server) bool {
-	keys := 3
-	for key := range s.metadata {
-		if isAliasKey(key) {
-			keys++
-		}
-	}
-	return keys >= sim.cloud.quota
-}
-
-// checkNumber returns a Ready node's number, if it is one that the node may end on.
-func (sim *simulation) checkNumber(n node) (int, error) {
-	now := sim.now()
-	if !n.ingress() {
-		return -1, nil
-	}
-	held := now.held(n.holder())
-	if len(held) != 1 {
-		return 0, fmt.Errorf("want one claim, not %v", held)
-	}
-	if sim.settings.sticky || held[0] == sim.position(n) {
-		return held[0], nil
-	}
-	// A kept node never moves, so those that wait for its number, directly or not, stay where they are.
-	waiter := n
-	for range now.nodes {
-		claim := now.claims[landb.Suffix(sim.position(waiter))]
-		if claim.Holder == (suffix.Holder{}) {
-			break
-		}
-		if waiter = now.nodes[claim.Holder.Node]; !waiter.ready {
-			return held[0], nil
-		}
-	}
-	return 0, fmt.Errorf("want the number %d, not %d", sim.position(n), held[0])
-}
-
-func (sim *simulation) position(n node) int {
-	now, position := sim.now(), sim.settings.offset
-	for _, other := range now.nodes {
-		if other.name < n.name && other.ingress() && (other.ready || len(now.held(other.holder())) > 0) {
-			position++
-		}
-	}
-	return position
-}
-
-func texts(entries map[entry]bool) []string {
-	var list []string
-	for e := range entries {
-		list = append(list, e.String())
-	}
-	slices.Sort(list)
-	return list
 }

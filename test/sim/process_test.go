@@ -59,11 +59,15 @@ func (w *world) start(name string) {
 	p.life, p.end = context.WithCancel(klog.NewContext(w.ctx, logger))
 	a := &actor{process: p, name: "agent " + name}
 	v := &view{actor: a, always: []kind{ownNode}, ingressOnly: append([]kind{ingressNodes, claims}, p.sourceKinds()...)}
-	p.agent = agent.New(agent.Config{
+	config := agent.Config{
 		NodeName: name, ClusterID: clusterID, Policy: p.policy, Resync: p.flags.resync,
-		View:  v,
-		Nodes: a, Claims: a, Cloud: w.connect(a), Events: p.events, Registerer: registerer,
-	})
+		View: v, Follow: v.Follow, Nodes: a, Claims: a, Cloud: w.connect(a), Events: p.events, Registerer: registerer,
+	}
+	if w.uncheckedWitnesses {
+		caches := credulous{v, config.Cloud}
+		config.Nodes, config.Claims, config.Cloud = caches, credulousClaims{a, caches}, caches
+	}
+	p.agent = agent.New(config)
 	w.processes[name] = p
 	w.logf("agent %s starts", name)
 	w.running.Go(func() { p.agent.Run(p.life) })

@@ -27,7 +27,7 @@ const (
 )
 
 // rig is a world without weather, whose agents call the stand-in through the real
-// client. It fails the test if a write takes a wanted name or set away, if an entry
+// client. It fails the test if a write takes a wanted name or set, or a last copy, away, if an entry
 // stands on two servers, or if an agent is unhealthy. Its methods take the world's lock.
 type rig struct {
 	*world
@@ -45,6 +45,11 @@ type rig struct {
 func story(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
 	t.Parallel()
+	play(t, test)
+}
+
+func play(t *testing.T, test func(*testing.T, *rig)) {
+	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(klog.NewContext(t.Context(), logr.Discard()))
 		r := &rig{world: newWorld(ctx, 1), t: t, cloud: standin.New(), servers: map[string]*standin.Server{}, clients: map[*process]*nova.Client{}}
@@ -57,6 +62,9 @@ func story(t *testing.T, test func(*testing.T, *rig)) {
 			r.cloud.Close()
 			if duplicates := r.cloud.Duplicates(); len(duplicates) > 0 {
 				t.Errorf("entries stood on two servers: %v", duplicates)
+			}
+			if empty := containing(r.trace, `"added"=[] "removed"=[]`); len(empty) > 0 {
+				t.Errorf("a line says that nothing changed: %s", empty[0])
 			}
 			if t.Failed() {
 				t.Log("the end of the trace:\n" + strings.Join(r.trace[max(0, len(r.trace)-40):], "\n"))
@@ -93,8 +101,12 @@ func (r *rig) guard(w standin.Write) {
 	r.do(func() {
 		r.logf("%.200s", w.Call)
 		for service := range services(entriesOf(w.Before), w.Before[setKey]) {
-			if !left[service] && !r.expectLoss && r.settings.protects(r.now(), r.now(), time.Now(), nova.ServerID(w.Server.ID), service) {
+			switch now, id := r.now(), nova.ServerID(w.Server.ID); {
+			case left[service], r.expectLoss:
+			case r.settings.protects(now, now, time.Now(), id, service):
 				r.t.Errorf("%s lost %s to %s", w.Server, service, w.Call)
+			case r.settings.needsWitness(now, now, id, service, r.approved(id)) && len(r.cloud.Resolve(service)) == 0:
+				r.t.Errorf("%s lost the last copy of %s to %s", w.Server, service, w.Call)
 			}
 		}
 	})
@@ -162,11 +174,7 @@ func (r *rig) elect(name string) {
 
 // want makes these the names that Ingresses ask for.
 func (r *rig) want(names ...string) {
-	src := source{name: "web"}
-	for _, name := range names {
-		src.hosts = append(src.hosts, name+".cern.ch")
-	}
-	r.do(func() { r.putSource(src) })
+	r.ask(usualNamespace, names...)
 }
 
 // wait lets time pass, and checks that every agent stays healthy.
@@ -242,15 +250,21 @@ func (r *rig) holds(name string, want ...int) func() error {
 	}
 }
 
-// gauge checks one of an agent's gauges.
+// gauge checks one of an agent's gauges. A label's value follows the name after a slash.
 func (r *rig) gauge(name, metric string, want int) func() error {
 	return func() error {
 		families, err := r.process(name).metrics.Gather()
 		for _, family := range families {
-			if have := family.GetMetric()[0].GetGauge().GetValue(); family.GetName() == metric && int(have) != want {
-				return fmt.Errorf("%s of %s is %v, want %d", metric, name, have, want)
-			} else if family.GetName() == metric {
-				return nil
+			for _, series := range family.GetMetric() {
+				id := family.GetName()
+				for _, label := range series.GetLabel() {
+					id += "/" + label.GetValue()
+				}
+				if have := series.GetGauge().GetValue(); id == metric && int(have) != want {
+					return fmt.Errorf("%s of %s is %v, want %d", metric, name, have, want)
+				} else if id == metric {
+					return nil
+				}
 			}
 		}
 		return fmt.Errorf("%s has no %s (%w)", name, metric, err)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -41,6 +42,8 @@ type simulation struct {
 	names   []string
 	badName string
 	pools   bool
+	// maintained is set in the runs that have withdrawals, endpoints and guards.
+	maintained bool
 	// byName is the share of Nodes that have no providerID.
 	byName float64
 	// installed is the revision at which the first agent could start.
@@ -49,8 +52,9 @@ type simulation struct {
 
 	// needsTimers is set once a server has changed in a way that only a periodic read can find.
 	needsTimers bool
-	lastWrite   time.Time
-	failure     string
+	// atRest is set once nothing changes but what the agents and the leader do.
+	atRest  bool
+	failure string
 }
 
 func (sim *simulation) failf(format string, args ...any) {
@@ -100,9 +104,9 @@ func (sim *simulation) run() {
 	// What the events have set going ends first, and then the last grace period and the last late write.
 	ok = ok && sim.step(func() time.Duration { return time.Minute }) &&
 		sim.step(func() time.Duration { sim.calm(); return latest + longestLag }) &&
-		sim.step(func() time.Duration { sim.repair(); return afterOutage }) &&
+		sim.step(func() time.Duration { sim.repair(); sim.atRest = true; return afterOutage }) &&
 		sim.step(func() time.Duration {
-			if err := sim.unsettled(); err != nil && !sim.needsTimers && sim.counts[refusal] == 0 {
+			if err := sim.unsettled(true); err != nil && !sim.needsTimers && sim.counts[refusal] == 0 {
 				sim.failf("waits for a resync or a sweep, although every change could be seen: %v", err)
 			}
 			return 0
@@ -110,9 +114,13 @@ func (sim *simulation) run() {
 	deadline := time.Now().Add(settleWithin)
 	for settled := false; ok && !settled; {
 		ok = sim.step(func() time.Duration {
-			err := sim.unsettled()
+			err := sim.unsettled(false)
 			if err == nil && time.Since(sim.lastWrite) < min(sim.settings.resync, 5*time.Minute) {
 				err = fmt.Errorf("the last write was %s ago", time.Since(sim.lastWrite))
+			}
+			if err == nil && sim.approveAll() {
+				sim.counts[lastingHold]++
+				err = errors.New("a hold has just been approved")
 			}
 			if settled = err == nil; settled {
 				sim.judgeLists()
@@ -138,6 +146,14 @@ func (sim *simulation) calm() {
 	}
 }
 
+// approveAll reports whether any Ready node had a hold to approve.
+func (sim *simulation) approveAll() (found bool) {
+	for _, name := range sim.readyNodes() {
+		found = sim.approve(sim.now().nodes[name]) || found
+	}
+	return found
+}
+
 func (sim *simulation) readyNodes() []string {
 	nodes := sim.now().nodes
 	return slices.DeleteFunc(sortedKeys(nodes), func(name string) bool { return !nodes[name].ready })
@@ -155,7 +171,7 @@ func (sim *simulation) repair() {
 		case !exists && !claimed && len(s.metadata) > 1 && s.metadata[ownerKey] == "" && (!s.marked || s.crossed || s.metadata[setKey] == editedSet):
 			sim.excuse(unmarkedOrphan, string(s.id))
 			s.delete()
-		case exists && sim.settings.keeps(now, n, time.Now()) && slices.ContainsFunc(sorted(s.listed), unclaimed):
+		case exists && sim.kept(n) && slices.ContainsFunc(sorted(s.listed), unclaimed):
 			sim.excuse(keptStray, string(s.id))
 			sim.editNode(n.name, func(n *node) { n.ready = true })
 			sim.start(n.name)
@@ -169,7 +185,7 @@ func (sim *simulation) judgeLists() {
 		if sim.isFull(s) {
 			sim.counts[overQuota]++
 		}
-		if n, exists := sim.now().nodeOn(s.id); exists && !n.ready && sim.settings.keeps(sim.now(), n, time.Now()) {
+		if n, exists := sim.now().nodeOn(s.id); exists && sim.kept(n) {
 			continue
 		}
 		switch {
@@ -236,7 +252,7 @@ func TestSimulation(t *testing.T) {
 // checkCoverage fails a run that passed because little happened, or because much was excused.
 func checkCoverage(t *testing.T, met map[tally]int) {
 	drawn := slices.Clone(faults)
-	for _, e := range events {
+	for _, e := range slices.Concat(events, maintenance) {
 		drawn = append(drawn, e.name)
 	}
 	for _, what := range drawn {
@@ -273,13 +289,17 @@ func TestSeedReplays(t *testing.T) {
 
 func TestFailsWithoutTheClaimCheck(t *testing.T) {
 	t.Parallel()
+	failsWithout(t, func(w *world) { w.uncheckedClaims = true }, "is written without its claim")
+}
+
+// failsWithout looks for a seed that passes, and fails in the given words once a safeguard is taken out.
+func failsWithout(t *testing.T, takeOut func(*world), failure string) {
 	const tries = 2000
 	for seed := range uint64(tries) {
-		sim := simulate(t, seed, func(w *world) { w.uncheckedClaims = true })
-		if strings.Contains(sim.failure, "is written without its claim") && simulate(t, seed, nil).failure == "" {
+		if sim := simulate(t, seed, takeOut); strings.Contains(sim.failure, failure) && simulate(t, seed, nil).failure == "" {
 			t.Logf("seed %d: %s", seed, sim.failure)
 			return
 		}
 	}
-	t.Errorf("none of %d seeds noticed that a claim's update always succeeds", tries)
+	t.Errorf("none of %d seeds noticed that the safeguard is gone", tries)
 }

@@ -171,14 +171,16 @@ func (v *view) Snapshot() (cluster.Snapshot, error) {
 		case claims:
 			snapshot.Claims = s.listClaims()
 		case sources:
-			v.sawSources = s
+			v.saw.sources = s.sources
 			for _, name := range sortedKeys(s.sources) {
-				snapshot.Requests = append(snapshot.Requests, s.sources[name].requests...)
+				if src := s.sources[name]; !src.isService() || v.flags.services {
+					snapshot.Requests = append(snapshot.Requests, src.requests...)
+				}
 			}
 		case endpoints:
-			snapshot.Endpoints = s.endpoints
+			snapshot.Endpoints, v.saw.endpoints = s.endpoints, s.endpoints
 		case defaultClasses:
-			v.sawDefault = s
+			v.saw.defaultClass = s.defaultClass
 			snapshot.DefaultClasses = desired.ParseClasses(s.defaultClass)
 		default:
 			snapshot.Nodes = append(snapshot.Nodes, f.nodes(s)...)

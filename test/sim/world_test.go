@@ -55,8 +55,10 @@ type world struct {
 	connect func(*actor) agent.Cloud
 	// uncheckedClaims takes the compare-and-swap out of a claim's update.
 	uncheckedClaims bool
-	verbose         bool
-	running         sync.WaitGroup
+	// uncheckedWitnesses has agents take their caches' word for a witness.
+	uncheckedWitnesses bool
+	verbose            bool
+	running            sync.WaitGroup
 
 	mu sync.Mutex
 	// history ends with the present state.
@@ -67,6 +69,8 @@ type world struct {
 	feeds     []*feed
 	trace     []string
 	counts    map[tally]int
+	// lastWrite is when a server, or what a claim says of one, last changed.
+	lastWrite time.Time
 }
 
 // tally names something that is counted over a run.
