@@ -8,6 +8,121 @@ metadata:
     pod-security.kubernetes.io/warn: restricted
   name: landb-system
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: landb-alias-agent
+  name: landbaliases.landb.cern.ch
+spec:
+  group: landb.cern.ch
+  names:
+    kind: LandbAlias
+    listKind: LandbAliasList
+    plural: landbaliases
+    singular: landbalias
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.host
+      name: Host
+      type: string
+    - jsonPath: .status.carried
+      name: Nodes
+      type: string
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Published")].lastTransitionTime
+      name: Since
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Published")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: LandbAlias says whether a .cern.ch host that this namespace asks
+          for is published in LANDB, and if not, why. It is a report that landb-alias-agent
+          keeps. Nothing is decided from it, and an edit is overwritten.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          status:
+            description: What the agents on the ingress nodes report of the name.
+            properties:
+              carried:
+                description: How many of the nodes that should carry the name do,
+                  such as 2/3.
+                type: string
+              conditions:
+                description: The one condition, Published, is True while some server
+                  carries the name.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      description: When the leader saw the condition's status change.
+                      format: date-time
+                      type: string
+                    message:
+                      description: When DNS should follow, or what is wrong and what
+                        to do about it.
+                      type: string
+                    reason:
+                      description: The same as state.
+                      type: string
+                    status:
+                      description: Unknown while the agents are too old to report.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Always Published.
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              host:
+                description: The name in DNS.
+                type: string
+              nodes:
+                description: The nodes whose servers carry the name.
+                items:
+                  type: string
+                type: array
+              objects:
+                description: The first 20 objects of this namespace that ask for the
+                  name, such as "Ingress team/shop".
+                items:
+                  type: string
+                type: array
+              removalTime:
+                description: When a Delayed name leaves the last of its servers, unless
+                  it is asked for again.
+                format: date-time
+                type: string
+              state:
+                description: Published; Delayed or Held, if nothing asks for the name
+                  any more and it waits to be removed; or else the reason why it is
+                  not published.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -127,6 +242,25 @@ rules:
   verbs:
   - create
   - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: landb-alias-agent
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  name: landb-alias-agent-view
+rules:
+- apiGroups:
+  - landb.cern.ch
+  resources:
+  - landbaliases
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

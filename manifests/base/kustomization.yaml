@@ -6,6 +6,7 @@ labels:
       app.kubernetes.io/name: landb-alias-agent
 resources:
   - namespace.yaml
+  - landbalias.yaml
   - rbac.yaml
   - cloud-config-rbac.yaml
   - daemonset.yaml
