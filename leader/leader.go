@@ -68,6 +68,8 @@ type Config struct {
 	// CanRead reads the leader's own server. Only then is another's 404 believed,
 	// since credentials for the wrong project make every server look gone.
 	CanRead func(context.Context) error
+	// Report, if set, runs for the term and is given the latest snapshot of NodesAndSources. See landbalias.Keeper.
+	Report func(context.Context, <-chan cluster.Snapshot)
 	// StepsDown lets Lead return by itself once the leader has lost Nova, so that another may try.
 	StepsDown  bool
 	Events     record.EventRecorder

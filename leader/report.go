@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +24,18 @@ func (l *Leader) report(ctx context.Context) {
 		desired.Excluded: 0, desired.ClassNotAdmitted: 0, desired.NotAccepted: 0, desired.Wildcard: 0, desired.TooLong: 0,
 		desired.ReservedSuffix: 0, desired.InvalidName: 0, desired.NodeName: 0, desired.BadExclusion: 0,
 	}
+	latest := make(chan cluster.Snapshot, 1)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	if l.config.Report != nil {
+		wg.Go(func() { l.config.Report(ctx, latest) })
+	}
 	follow(ctx, l.config.NodesAndSources, func(snapshot cluster.Snapshot) time.Time {
+		select {
+		case <-latest: // nobody has taken the one before
+		default:
+		}
+		latest <- snapshot
 		state := l.config.Policy.Decide(snapshot.Inputs, time.Now())
 		l.metrics.aliases.WithLabelValues().Set(float64(state.Aliases()))
 		current := map[desired.Skip]bool{}
@@ -46,6 +58,6 @@ func (l *Leader) report(ctx context.Context) {
 			skipped[reason] = 0
 		}
 		backoff.Sleep(ctx, reportPause)
-		return time.Time{}
+		return state.Expires()
 	})
 }

@@ -59,7 +59,7 @@ var verbs = map[string]verb{
 	"plan": {run: command.Plan, flags: []string{"output"}, summary: "show what the agents would change", help: `Usage: PROGRAM plan [flags]
 
 Shows what the agents would add and remove, and how to keep what was set by hand.
-It only reads. Exits 0 in sync, 2 with changes, 1 on error.
+It only reads. Exits 0 in sync, 2 with changes or a held removal, 1 on error.
 
 Examples:
   PROGRAM plan --cloud-config-secret=kube-system/cloud-config
@@ -77,6 +77,16 @@ Examples:
   PROGRAM explain https://myapp.cern.ch/login --resolve
 `,
 	},
+	"status": {run: command.Status, flags: []string{"output"}, summary: "list every name and ingress node, from Kubernetes alone", help: `Usage: PROGRAM status [flags]
+
+Lists every name with its objects, nodes and state, then each ingress node, and the leader.
+It reads the agents' reports, and needs no OpenStack credentials. Exits 0 if every admitted
+name is on all the nodes that should carry it and nothing is held, 2 if not, 1 on error.
+
+Examples:
+  PROGRAM status
+  PROGRAM status -o json
+`},
 	"withdraw": {
 		run: command.Withdraw, flags: []string{"output", "timeout", "dns-lag", "resolve", "dns-server", "undo"}, takes: aNode,
 		summary: "take a node out of DNS ahead of a drain", help: `Usage: PROGRAM withdraw NODE [flags]

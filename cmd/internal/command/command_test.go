@@ -13,6 +13,7 @@ import (
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/leader/publication"
 )
 
 const (
@@ -43,11 +44,11 @@ func (m machine) sets(items ...string) machine    { m.Sets = items; return m }
 func (m machine) host(host string) machine        { m.Host = host; return m }
 
 // site is the cluster "us", in which one Ingress asks for shop.
-func site(machines ...machine) survey {
-	s := survey{scope: scope{ClusterID: "us"}, quota: 128, now: time.Unix(1e9, 0)}
+func site(machines ...machine) facts {
+	s := facts{scope{ClusterID: "us"}, publication.Facts{Now: time.Unix(1e9, 0), Project: &publication.Project{ClusterID: "us", Quota: 128}}}
 	s.Requests = []desired.Request{{Host: "shop.cern.ch", Object: desired.Object{Kind: "Ingress", Namespace: "web", Name: "shop"}}}
 	for _, m := range machines {
-		s.servers = append(s.servers, nova.Server{ID: nova.ServerID(m.Name), Name: m.Name, Metadata: m.has})
+		s.Facts.Project.Servers = append(s.Facts.Project.Servers, nova.Server{ID: nova.ServerID(m.Name), Name: m.Name, Metadata: m.has})
 		if !m.alone {
 			s.Nodes = append(s.Nodes, m.Node)
 		}
@@ -55,16 +56,16 @@ func site(machines ...machine) survey {
 	return s
 }
 
-func (s survey) with(edit func(*survey)) survey { edit(&s); return s }
+func (s facts) with(edit func(*facts)) facts { edit(&s); return s }
 
-func keepLast(s *survey) { s.policy.KeepLast = true }
+func keepLast(s *facts) { s.Policy.KeepLast = true }
 
-func otherClass(s *survey) { s.policy.IngressClasses = []desired.Class{"other"} }
+func otherClass(s *facts) { s.Policy.IngressClasses = []desired.Class{"other"} }
 
-func template(s *survey) { s.policy.HostTemplate, _ = desired.ParseTemplate("edge-{nodeId}.cern.ch") }
+func template(s *facts) { s.Policy.HostTemplate, _ = desired.ParseTemplate("edge-{nodeId}.cern.ch") }
 
-func claim(node string, report suffix.Report) func(*survey) {
-	return func(s *survey) {
+func claim(node string, report suffix.Report) func(*facts) {
+	return func(s *facts) {
 		s.Claims = append(s.Claims, suffix.Claim{Holder: suffix.Holder{Node: node, Server: nova.ServerID(node)}, Report: report})
 	}
 }
@@ -72,21 +73,24 @@ func claim(node string, report suffix.Report) func(*survey) {
 func TestPlanStatuses(t *testing.T) {
 	ours, theirs := landb.Metadata{alias: "shop--load-0-", owner: "us"}, landb.Metadata{alias: "shop--load-0-", owner: "them"}
 	for name, c := range map[string]struct {
-		site survey
+		site facts
 		want string
 		code Code
 	}{
-		"right":                   {site(edge("a", ours), worker("b", nil)), "InSync InSync", Fine},
-		"another's, Ready":        {site(edge("a", theirs)), "Changes", Differs},
-		"another's, NotReady":     {site(edge("a", theirs).down()), "NotOurs", Fine},
-		"NotReady":                {site(edge("a", ours).down()), "Changes", Differs},
-		"kept":                    {site(edge("a", ours).down()).with(keepLast), "Kept", Fine},
-		"marked, with no Node":    {site(edge("a", ours).gone(), edge("b", theirs).gone()), "Forgotten", Differs},
-		"claimed, with no Node":   {site(edge("a", landb.Metadata{alias: "x"}).gone()).with(claim("a", suffix.Report{})), "Forgotten", Differs},
-		"claimed, but another's":  {site(edge("a", theirs).gone()).with(claim("a", suffix.Report{})), "", Fine},
-		"too many sets":           {site(edge("a", ours).sets(strings.Repeat("S", 256))), "Incomplete", Differs},
-		"an error beside changes": {site(edge("a", nil), edge("b", nil)).with(func(s *survey) { s.servers = s.servers[1:] }), "Error Changes", Failed},
-		"a server under two Nodes": {site(edge("a", ours)).with(func(s *survey) {
+		"right":                    {site(edge("a", ours), worker("b", nil)), "InSync InSync", Fine},
+		"another's, Ready":         {site(edge("a", theirs)), "Changes", Differs},
+		"another's, NotReady":      {site(edge("a", theirs).down(), edge("b", ours)), "NotOurs InSync", Fine},
+		"NotReady":                 {site(edge("a", ours).down()), "Changes", Differs},
+		"kept":                     {site(edge("a", ours).down()).with(keepLast), "Kept", Differs},
+		"kept, beside a Ready one": {site(edge("a", ours), edge("b", nil).down()).with(func(s *facts) { s.Policy.Grace, s.Nodes[1].Since = time.Hour, s.Now }), "InSync Kept", Fine},
+		"every node mislabelled":   {site(worker("a", nil)), "InSync", Differs},
+		"no node and no name":      {site(worker("a", nil)).with(func(s *facts) { s.Requests = nil }), "InSync", Fine},
+		"marked, with no Node":     {site(edge("a", ours).gone(), edge("b", theirs).gone()), "Forgotten", Differs},
+		"claimed, with no Node":    {site(edge("a", landb.Metadata{alias: "x"}).gone()).with(claim("a", suffix.Report{})), "Forgotten", Differs},
+		"claimed, but another's":   {site(edge("a", theirs).gone(), edge("b", ours)).with(claim("a", suffix.Report{})), "InSync", Fine},
+		"too many sets":            {site(edge("a", ours).sets(strings.Repeat("S", 256))), "Incomplete", Differs},
+		"an error beside changes":  {site(edge("a", nil), edge("b", nil)).with(func(s *facts) { s.Facts.Project.Servers = s.Facts.Project.Servers[1:] }), "Error Changes", Failed},
+		"a server under two Nodes": {site(edge("a", ours)).with(func(s *facts) {
 			s.Nodes = append(s.Nodes, desired.Node{Name: "old", ProviderID: "openstack:///a"})
 		}), "InSync NotOurs", Fine},
 	} {
@@ -104,17 +108,17 @@ func TestPlanStatuses(t *testing.T) {
 func TestPlanNamesWhatNoNodeCarries(t *testing.T) {
 	ours := landb.Metadata{alias: "shop--load-0-", owner: "us"}
 	for name, c := range map[string]struct {
-		site survey
-		want reason
+		site facts
+		want publication.Reason
 	}{
 		"carried":         {site(edge("a", nil)), ""},
-		"over quota":      {site(edge("a", nil)).with(func(s *survey) { s.quota = 0 }), ""},
+		"over quota":      {site(edge("a", nil)).with(func(s *facts) { s.Facts.Project.Quota = 0 }), ""},
 		"on a kept node":  {site(edge("a", ours).down()).with(keepLast), ""},
-		"no ingress node": {site(worker("w", nil)), noIngressNode},
-		"none Ready":      {site(edge("a", ours).down()), noIngressNode},
-		"another pool":    {site(edge("a", nil)).with(func(s *survey) { s.Nodes[0].Pool = []desired.Class{"other"} }), noNodeInPool},
+		"no ingress node": {site(worker("w", nil)), "NoReadyIngressNode"},
+		"none Ready":      {site(edge("a", ours).down()), "NoReadyIngressNode"},
+		"another pool":    {site(edge("a", nil)).with(func(s *facts) { s.Nodes[0].Pool = []desired.Class{"other"} }), "NoNodeInPool"},
 	} {
-		var got reason
+		var got publication.Reason
 		for _, r := range c.site.plan().Skipped {
 			got += r.Reason
 		}
@@ -136,7 +140,7 @@ func TestPlanWarnsBeforeKeepingWhatAgentsMayHaveWritten(t *testing.T) {
 func TestKeep(t *testing.T) {
 	has := func(aliases string) landb.Metadata { return landb.Metadata{alias: aliases} }
 	for name, c := range map[string]struct {
-		site       survey
+		site       facts
 		keep, lost string
 	}{
 		"another number":        {site: site(edge("a", has("shop--load-4-,x--load-1-")).aliases("x--load-2-"))},
@@ -175,7 +179,7 @@ func TestExplain(t *testing.T) {
 	has := func(aliases string) landb.Metadata { return landb.Metadata{alias: aliases, owner: "us"} }
 	refusal := suffix.Report{Refused: []landb.Name{"shop"}}
 	for name, c := range map[string]struct {
-		site       survey
+		site       facts
 		host, want string
 	}{
 		"under its old number":      {site(edge("a", has("shop--load-3-"))), "shop", "servers "},
@@ -185,7 +189,7 @@ func TestExplain(t *testing.T) {
 		"left on a forgotten one":   {site(edge("a", has("shop--load-0-")), edge("b", has("shop--load-1-")).gone()), "shop", "servers Stale"},
 		"refused before pending":    {site(edge("a", nil), edge("b", nil)).with(claim("b", refusal)), "shop", "servers Refused"},
 		"a former holder's refusal": {site(edge("a", nil)).with(claim("z", refusal)), "shop", "servers Pending"},
-		"no server":                 {site(edge("a", nil)).with(func(s *survey) { s.servers = nil }), "shop", "servers ServerNotFound"},
+		"no server":                 {site(edge("a", nil)).with(func(s *facts) { s.Facts.Project.Servers = nil }), "shop", "servers ServerNotFound"},
 		"annotated":                 {site(worker("w", has("nats--load-2-")).aliases("NATS--load-2-")), "nats", "servers "},
 		"annotated, NotReady":       {site(worker("w", nil).aliases("nats").down()), "nats", "nodes NodeNotReady"},
 		"annotated, invalid":        {site(edge("a", nil), edge("b", nil).aliases("A--load-1-.cern.ch")), "a", "admitted NodeName"},
@@ -196,7 +200,7 @@ func TestExplain(t *testing.T) {
 		"template, past the end":    {site(edge("a", nil)).with(template), "edge-1", "requested NotRequested"},
 	} {
 		e := c.site.explain(readHost(c.host))
-		if got := fmt.Sprint(e.last().Step, " ", e.last().Reason); got != c.want {
+		if got := fmt.Sprint(e.Last().Step, " ", e.Last().Reason); got != c.want {
 			t.Errorf("%s: got %q, want %q: %+v", name, got, c.want, e)
 		}
 	}
@@ -204,8 +208,8 @@ func TestExplain(t *testing.T) {
 
 func TestExplainAdmitsWhereItCannotSeeARefusal(t *testing.T) {
 	for host, want := range map[string]bool{"shop.cern.ch": false, "nats.cern.ch": true} {
-		last := site(edge("a", nil), worker("w", nil).aliases("nats")).explain(host).last()
-		if last.Reason != pending || strings.Contains(last.Message, "AliasRefused") != want {
+		last := site(edge("a", nil), worker("w", nil).aliases("nats")).explain(host).Last()
+		if last.Reason != "Pending" || strings.Contains(last.Message, "AliasRefused") != want {
 			t.Errorf("%s: got %+v, want Pending, and a word on refusals to be %t", host, last, want)
 		}
 	}
@@ -215,7 +219,7 @@ func TestExplainAdmitsWhereItCannotSeeARefusal(t *testing.T) {
 func TestJSONNames(t *testing.T) {
 	s := site(edge("a", landb.Metadata{alias: "old,a"}))
 	e, plan := s.explain("shop.cern.ch"), s.plan()
-	e.Requests, e.Servers, e.Steps = []request{{}}, e.Servers[:1], []step{{}}
+	e.Requests, e.Servers, e.Steps = []publication.Request{{}}, e.Servers[:1], []publication.Step{{}}
 	data, err := json.Marshal([]any{e, plan.Keep, plan.CannotKeep})
 	if err != nil {
 		t.Fatal(err)

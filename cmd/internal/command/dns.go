@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,12 +10,17 @@ import (
 	"strings"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/leader/publication"
 )
+
+const dnsDiffers publication.Reason = "DNSDiffers"
 
 // serverHosts returns the DNS names of the servers that carry the name.
 func (e explanation) serverHosts() (hosts []string) {
 	for _, c := range e.Servers {
-		hosts = append(hosts, strings.TrimSuffix(strings.ToLower(c.ServerName), landb.Domain)+landb.Domain)
+		if len(c.Current) > 0 { // a report has only the Node's name
+			hosts = append(hosts, strings.TrimSuffix(strings.ToLower(cmp.Or(c.ServerName, c.Node)), landb.Domain)+landb.Domain)
+		}
 	}
 	return hosts
 }
@@ -41,22 +47,25 @@ func resolve(ctx context.Context, server string, hosts []string) (map[string][]s
 }
 
 // dnsStep compares a host's addresses with those of its servers.
-func dnsStep(host string, servers []string, answers map[string][]string) step {
+func dnsStep(host string, servers []string, answers map[string][]string) publication.Step {
+	differs := func(message, remedy string) publication.Step {
+		return publication.Step{Step: "dns", Reason: dnsDiffers, Message: message, Remedy: remedy}
+	}
 	got := slices.Sorted(slices.Values(answers[host]))
 	var want []string
 	for _, server := range servers {
 		if len(answers[server]) == 0 && len(got) > 0 {
-			return step{"dns", dnsDiffers, fmt.Sprintf("DNS gives %s, but has no address for the server %s", cell(got), server),
-				"wait if the server is new; if it has another name in DNS, compare the addresses yourself"}
+			return differs(fmt.Sprintf("DNS gives %s, but has no address for the server %s", cell(got), server),
+				"wait if the server is new; if it has another name in DNS, compare the addresses yourself")
 		}
 		want = append(want, answers[server]...)
 	}
 	const remedy = "wait, since DNS follows LANDB in about 15 minutes; if it lasts, look the name up in LANDB"
 	switch want = slices.Compact(slices.Sorted(slices.Values(want))); {
 	case len(got) == 0:
-		return step{"dns", dnsDiffers, "DNS does not have it yet", remedy}
+		return differs("DNS does not have it yet", remedy)
 	case !slices.Equal(got, want):
-		return step{"dns", dnsDiffers, fmt.Sprintf("DNS gives %s, but the servers are at %s", cell(got), cell(want)), remedy}
+		return differs(fmt.Sprintf("DNS gives %s, but the servers are at %s", cell(got), cell(want)), remedy)
 	}
-	return step{Step: "dns", Message: "DNS gives their addresses, " + cell(got)}
+	return publication.Step{Step: "dns", Message: "DNS gives their addresses, " + cell(got)}
 }

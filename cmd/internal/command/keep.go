@@ -6,6 +6,7 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/leader/publication"
 )
 
 // keeper is an annotation that keeps hand-set values. Value includes what the Node already declares.
@@ -30,38 +31,48 @@ type handSet struct {
 	sets    []string
 }
 
+// lasting returns the entries that a server is to carry once no unwanted name waits there any more.
+func lasting(s publication.Server) []landb.Entry {
+	return slices.DeleteFunc(s.After.Entries(), func(e landb.Entry) bool {
+		terms, _ := s.Past().Inventory.Find(e.Name)
+		return s.Standing == desired.Ready && (terms.Wait == desired.Delayed || terms.Wait == desired.Held)
+	})
+}
+
 // keep tries the annotations on a copy of the Nodes, and offers those that work.
-func (s survey) keep(prospects []prospect) ([]keeper, []loss) {
+func (f facts) keep(forecast *publication.Forecast) ([]keeper, []loss) {
 	// Agents under other settings may have admitted what these do not. Pinned to a node, it would outlive its object.
 	requested := map[landb.Name]bool{}
-	for _, r := range s.Requests {
+	for _, r := range f.Requests {
 		name, _ := desired.ParseHost(r.Host)
 		requested[name] = true
 	}
 	going := map[string]handSet{}
 	holders := map[landb.Name]map[landb.Suffix]string{}
-	for _, p := range prospects[:len(s.Nodes)] {
-		staying := p.outcome.Entries()
+	for _, s := range forecast.Servers[:len(f.Nodes)] {
+		staying := lasting(s)
 		for _, e := range staying {
 			if holders[e.Name] == nil {
 				holders[e.Name] = map[landb.Suffix]string{}
 			}
-			holders[e.Name][e.Suffix] = p.Node.Name
+			holders[e.Name][e.Suffix] = s.Node.Name
 		}
-		if ours := p.server.Metadata.Owner() == s.ClusterID; !ours || p.Standing == desired.Ready {
-			diff := landb.Compare(p.server.Metadata, p.outcome)
-			_, gone := landb.Published(diff.Removed, staying)
-			gone = slices.DeleteFunc(gone, func(e landb.Entry) bool { return ours && requested[e.Name] })
-			going[p.Node.Name] = handSet{gone, diff.SetsRemoved}
+		if ours := s.Metadata.Owner() == f.ClusterID; !ours || s.Standing == desired.Ready {
+			_, gone := landb.Published(s.Metadata.Entries(), staying)
+			gone = slices.DeleteFunc(gone, func(e landb.Entry) bool {
+				terms, _ := s.Past().Inventory.Find(e.Name) // a name that waits remembers the object that has gone
+				return terms.Wait == desired.Withdrawing || ours && (requested[e.Name] || terms.Wait != "" && !terms.Unasked())
+			})
+			going[s.Node.Name] = handSet{gone, landb.Compare(s.Metadata, s.After).SetsRemoved}
 		}
 	}
-	_, trials := s.suppose(func(n *desired.Node) {
+	trials := f.Suppose(func(n *desired.Node) {
 		n.Aliases = slices.Concat(n.Aliases, landb.Texts(going[n.Name].entries))
 		n.Sets = slices.Concat(n.Sets, going[n.Name].sets)
-	}).forecast()
+	}).Forecast().Servers
 
 	keepers, losses := []keeper{}, []loss{}
-	for i, node := range s.Nodes {
+	for i, node := range f.Nodes {
 		trial := trials[i]
 		offer := func(annotation string, declared, values []string, obstacle func(string) string) {
 			all := slices.Clone(declared)
@@ -79,16 +90,16 @@ func (s survey) keep(prospects []prospect) ([]keeper, []loss) {
 				}
 			}
 			if value := strings.Join(all, ","); len(all) > len(declared) {
-				keepers = append(keepers, keeper{node.Name, annotation, value, s.kubectl("annotate", "--overwrite", "node", node.Name, annotation+"="+value)})
+				keepers = append(keepers, keeper{node.Name, annotation, value, f.kubectl("annotate", "--overwrite", "node", node.Name, annotation+"="+value)})
 			}
 		}
-		carried := trial.outcome.Entries()
+		carried := lasting(trial)
 		offer(desired.AliasesAnnotation, node.Aliases, landb.Texts(going[node.Name].entries), func(text string) string {
 			entry := landb.ParseEntry(text)
-			return trial.obstacle(entry, carried, holders[entry.Name])
+			return obstacleTo(trial, entry, carried, holders[entry.Name])
 		})
 		offer(desired.SetAnnotation, node.Sets, going[node.Name].sets, func(string) string {
-			if trial.setsTooLong() {
+			if setsTooLong(trial) {
 				return "with the sets that the Node declares, the list is over 255 characters"
 			}
 			return ""
@@ -97,9 +108,9 @@ func (s survey) keep(prospects []prospect) ([]keeper, []loss) {
 	return keepers, losses
 }
 
-// obstacle returns why a node that declares an entry would not keep it. The holders are the nodes due to carry its name.
-func (p prospect) obstacle(entry landb.Entry, carried []landb.Entry, holders map[landb.Suffix]string) string {
-	for _, skip := range p.Skipped(p.number) {
+// obstacleTo returns why a node that declares an entry would not keep it. The holders are the nodes due to carry its name.
+func obstacleTo(s publication.Server, entry landb.Entry, carried []landb.Entry, holders map[landb.Suffix]string) string {
+	for _, skip := range s.Skipped(s.Number) {
 		if skip.Value == entry.String() {
 			return skip.Reason.Cause()
 		}

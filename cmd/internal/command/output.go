@@ -1,18 +1,17 @@
 package command
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode/utf16"
 
 	"golang.org/x/term"
+
+	"landb-alias-agent/leader/publication"
 )
 
 var (
@@ -42,9 +41,7 @@ func quote(word string) string {
 
 // kubectl returns a line to paste, which reaches the cluster that the report is about.
 func (s scope) kubectl(args ...string) string {
-	if file := s.Settings["kubeconfig"]; file != "" {
-		args = append([]string{"--kubeconfig=" + file}, args...)
-	}
+	args = append(s.kubectlFlags(), args...)
 	for i := range args {
 		args[i] = quote(args[i])
 	}
@@ -111,22 +108,9 @@ func table[T any](p *page, items []T, heading string, cells func(T) []string) {
 	}
 }
 
-func (p *page) heading(s scope) {
-	var flags []string
-	for _, name := range slices.Sorted(maps.Keys(s.Settings)) {
-		flags = append(flags, "--"+name+"="+quote(s.Settings[name]))
-	}
-	p.linef("Cluster %s at %s, project %s, %s", s.ClusterID, s.APIServer, s.Project, cmp.Or(strings.Join(flags, " "), "default settings"))
-}
+func (p *page) heading(s scope) { p.row(s.firstLine()) }
 
-// cell lists as many items as a table has room for.
-func cell(items []string) string {
-	const shown = 6
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", cell(items[:shown]), len(items)-shown)
-	}
-	return cmp.Or(strings.Join(items, ","), "-")
-}
+func cell(items []string) string { return publication.Abridge(items) }
 
 // list keeps null out of JSON.
 func list(items []string) []string { return append([]string{}, items...) }

@@ -11,6 +11,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/leader/publication"
 )
 
 // status is how a server stands in plan and release.
@@ -21,6 +22,10 @@ const (
 	changes    status = "Changes"
 	incomplete status = "Incomplete"
 	kept       status = "Kept"
+	delayed    status = "Delayed"
+	held       status = "Held"
+	blocked    status = "WithdrawalBlocked"
+	withdrawn  status = "Withdrawn"
 	notOurs    status = "NotOurs"
 	forgotten  status = "Forgotten"
 	released   status = "Released"
@@ -70,93 +75,114 @@ type planRow struct {
 	change
 	Refused   []string `json:"refused"`
 	OverQuota []string `json:"overQuota"`
+	// Waiting has the names that are to go later, and Error the last that the agent reports.
+	Waiting []publication.Waiting `json:"waiting,omitempty"`
+	Error   string                `json:"error,omitempty"`
 }
 
 type planReport struct {
 	scope
-	Servers    []planRow `json:"servers"`
-	Skipped    []request `json:"skipped"`
-	Keep       []keeper  `json:"keep"`
-	CannotKeep []loss    `json:"cannotKeep"`
+	Servers      []planRow             `json:"servers"`
+	Skipped      []publication.Request `json:"skipped"`
+	Keep         []keeper              `json:"keep"`
+	CannotKeep   []loss                `json:"cannotKeep"`
+	Approvals    []approval            `json:"approvals,omitempty"`
+	OtherHolders []publication.Holder  `json:"otherHolders,omitempty"`
+	Handovers    []publication.Holder  `json:"handovers,omitempty"`
+	// NoIngressNode is set if names are admitted, and no ingress node is Ready.
+	NoIngressNode bool `json:"noReadyIngressNode,omitempty"`
 }
 
 // Plan shows what the agents and the leader would do.
 func Plan(ctx context.Context, o Options) (Code, error) {
-	s, err := gather(ctx, o)
+	s, err := openCluster(ctx, o)
 	if err != nil {
 		return Failed, err
 	}
-	report := s.plan()
+	f, err := s.readCluster(ctx, o)
+	if err == nil {
+		f, err = s.addProject(ctx, o, f)
+	}
+	if err != nil {
+		return Failed, err
+	}
+	report := f.plan()
 	code, _ := report.summary()
 	return code, o.print(report, report.draw)
 }
 
-func (s survey) plan() planReport {
-	state, prospects := s.forecast()
-	r := planReport{scope: s.scope, Servers: []planRow{}, Skipped: []request{}}
-	skips := slices.Clone(state.Skipped())
-	for _, p := range prospects {
-		row := planRow{Node: p.Node.Name, change: newChange(p.server, p.outcome), Refused: []string{}, OverQuota: landb.Texts(p.over)}
-		for _, name := range p.refused {
-			row.Refused = append(row.Refused, string(name))
+func (f facts) plan() planReport {
+	forecast := f.Forecast()
+	r := planReport{
+		scope: f.scope, Servers: []planRow{}, Skipped: []publication.Request{}, Approvals: f.approvals(forecast, anyNode),
+		OtherHolders: forecast.OtherHolders(), Handovers: forecast.Handovers(), NoIngressNode: forecast.State.Aliases() > 0,
+	}
+	skips := slices.Clone(forecast.State.Skipped())
+	for _, s := range forecast.Servers {
+		row := planRow{
+			Node: s.Node.Name, change: newChange(s.Server, s.After),
+			Refused: texts(s.Report.Refused), OverQuota: landb.Texts(s.OverQuota), Waiting: s.Waiting(), Error: s.Report.Error,
 		}
-		row.Status, row.Message = p.status()
-		r.Servers, skips = append(r.Servers, row), append(skips, p.Skipped(p.number)...)
+		row.Status, row.Message = statusOf(s, f.Facts.Project.Quota)
+		r.Servers, skips = append(r.Servers, row), append(skips, s.Skipped(s.Number)...)
+		r.NoIngressNode = r.NoIngressNode && !s.Numbered()
 	}
 	for _, skip := range skips {
 		if !skip.Quiet() || skip.Reason != desired.OtherDomain {
-			r.Skipped = append(r.Skipped, newRequest(skip.Value, skip.Object, skip.Reason))
+			r.Skipped = append(r.Skipped, publication.NewRequest(skip.Value, skip.Object, skip.Reason))
 		}
 	}
-	r.Skipped = append(r.Skipped, s.homeless(state, prospects)...)
-	r.Keep, r.CannotKeep = s.keep(prospects)
+	r.Skipped = append(r.Skipped, forecast.Homeless()...)
+	r.Keep, r.CannotKeep = f.keep(forecast)
 	return r
 }
 
-// homeless returns the admitted requests that no node is there to carry.
-func (s survey) homeless(state *desired.State, prospects []prospect) (requests []request) {
-	carried := map[landb.Name]bool{}
-	for _, p := range prospects {
-		for _, e := range slices.Concat(p.Entries(p.number), p.outcome.Entries()) {
-			carried[e.Name] = true
-		}
+func texts(names []landb.Name) []string {
+	all := []string{}
+	for _, name := range names {
+		all = append(all, string(name))
 	}
-	fault := noNode(prospects)
-	for _, r := range s.Requests {
-		if name, why := state.Judge(r); why == "" && !carried[name] {
-			requests = append(requests, request{r.Host, r.Object.Kind, r.Object.Namespace, r.Object.Name, fault.Reason, fault.Message, fault.Remedy})
-		}
-	}
-	return requests
+	return all
 }
 
-func (p prospect) status() (status, string) {
-	have := p.server.Metadata
-	switch same := maps.Equal(have, p.outcome); {
-	case p.err != nil:
-		return failed, p.err.Error()
-	case p.Node.Name == "":
+func statusOf(s publication.Server, quota int) (status, string) {
+	have := s.Metadata
+	same := maps.Equal(have, s.After)
+	switch rule, cause := s.Rule(); {
+	case s.Err != nil:
+		return failed, s.Err.Error()
+	case s.Node.Name == "":
 		return forgotten, "no Node has this server any more"
-	case p.foreign:
+	case s.NotOurs:
 		return notOurs, "the node is not Ready, and its server is another cluster's or another node's"
-	case p.Standing == desired.Kept:
+	case s.Standing == desired.Kept:
 		return kept, "the node is not Ready, and the settings leave its server as it is"
-	case same && (len(p.over) > 0 || p.setsTooLong()):
+	case same && !s.CanMove(have, s.Number, quota):
+		return incomplete, fmt.Sprintf("the metadata quota of %d keys has no room for the names under number %d; raise the metadata_items quota, or publish fewer names", quota, s.Number)
+	case same && (len(s.OverQuota) > 0 || setsTooLong(s)):
 		return incomplete, "the server has no room for all that is asked for"
+	case same && rule == publication.Withdrawn:
+		return withdrawn, cause
+	case same && rule == publication.Blocked:
+		return blocked, ""
+	case same && rule == publication.Delayed:
+		return delayed, ""
+	case same && isHold(rule):
+		return held, ""
 	case same:
 		return inSync, ""
-	case p.Standing == desired.Down:
+	case s.Standing == desired.Down:
 		return changes, "the node is not Ready"
-	case have.Owner() != "" && p.outcome.Owner() != "" && have.Owner() != p.outcome.Owner():
+	case have.Owner() != "" && s.After.Owner() != "" && have.Owner() != s.After.Owner():
 		return changes, fmt.Sprintf("taken over from cluster %s", have.Owner())
-	case landb.Compare(have, p.outcome).String() == "":
+	case landb.Compare(have, s.After).String() == "":
 		return changes, "only the owner key, or the way that values are written, changes"
 	}
-	return changes, ""
+	return changes, s.Past().Inventory.Withdrawal.Cause()
 }
 
-func (p prospect) setsTooLong() bool {
-	return slices.ContainsFunc(p.Skipped(p.number), func(s desired.Skip) bool { return s.Reason == desired.SetsTooLong })
+func setsTooLong(s publication.Server) bool {
+	return slices.ContainsFunc(s.Skipped(s.Number), func(s desired.Skip) bool { return s.Reason == desired.SetsTooLong })
 }
 
 func (r planReport) summary() (Code, string) {
@@ -165,17 +191,20 @@ func (r planReport) summary() (Code, string) {
 		n[row.Status]++
 	}
 	counts := []string{fmt.Sprintf("%d in sync, %d to change", n[inSync], n[changes])}
-	words := []string{"incomplete", "kept", "not ours", "forgotten", "in error"}
-	for i, s := range []status{incomplete, kept, notOurs, forgotten, failed} {
+	words := []string{"incomplete", "held", "delayed", "unable to withdraw", "withdrawn", "kept", "not ours", "forgotten", "in error"}
+	for i, s := range []status{incomplete, held, delayed, blocked, withdrawn, kept, notOurs, forgotten, failed} {
 		if n[s] > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n[s], words[i]))
 		}
 	}
 	text := "Servers: " + strings.Join(counts, ", ") + "."
+	if r.NoIngressNode {
+		text += " Names are admitted, but there is no Ready ingress node."
+	}
 	switch {
 	case n[failed] > 0:
 		return Failed, text
-	case n[changes]+n[incomplete]+n[forgotten] > 0:
+	case n[changes]+n[incomplete]+n[held]+n[delayed]+n[forgotten] > 0, r.NoIngressNode:
 		return Differs, text
 	}
 	return Fine, text
@@ -200,16 +229,29 @@ func (r planReport) draw(p *page) {
 			row.draw(p, cmp.Or(row.Node, row.ServerName))
 			p.each("  ! LANDB refused %s", row.Refused)
 			p.each("  ! the metadata quota leaves out %s", row.OverQuota)
+			for _, w := range row.Waiting {
+				p.linef("  ~ %s: %s (%s)", w.State, cell(texts(w.Names)), w.Message)
+			}
+			if row.Error != "" && row.Error != row.Message {
+				p.linef("  ! the agent reports: %s", row.Error)
+			}
 		}
 	}
-	table(p, r.Skipped, "SKIPPED\tOBJECT\tWHY", func(s request) []string {
-		return []string{fmt.Sprintf("%.80s", s.Value), s.object(), s.Message + "; " + s.Remedy}
+	table(p, r.Skipped, "SKIPPED\tOBJECT\tWHY", func(s publication.Request) []string {
+		return []string{fmt.Sprintf("%.80s", s.Value), s.Object(), s.Message + "; " + s.Remedy}
 	})
+	holder := func(h publication.Holder) []string { return []string{h.Entry, h.ServerName, cell(h.Blocks), h.Remedy} }
+	table(p, r.OtherHolders, "ALSO OUTSIDE THE CLUSTER\tON\tCOLLIDES WITH\tWHAT TO DO", holder)
+	table(p, r.Handovers, "MUST LEAVE FIRST\tFROM\tWANTED ON\tWHAT TO DO", holder)
 	table(p, r.CannotKeep, "CANNOT BE KEPT\tNODE\tWHY", func(l loss) []string { return []string{l.Value, l.Node, l.Message} })
 	table(p, r.Keep, "To keep what was set by hand, run:", func(k keeper) []string { return []string{"  " + k.Command} })
+	if slices.ContainsFunc(r.Keep, func(k keeper) bool { return k.Annotation == desired.AliasesAnnotation }) {
+		p.section("A name that a Service answers for can instead go in that Service's annotation landb.cern.ch/hosts, under --publish-services. It then outlives any one node.")
+	}
 	if r.keepsMarked() {
 		p.section("First check that the settings in the first line are the agents': under others, they may have written some of this themselves.")
 	}
+	drawApprovals(p, r.Approvals)
 	_, summary := r.summary()
 	p.section(summary)
 }

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
@@ -30,6 +31,8 @@ type Kubernetes struct {
 	// Core and Coordination time out, so they are not for watches.
 	Core         coreclient.CoreV1Interface
 	Coordination coordinationclient.CoordinationV1Interface
+	// Aliases is for the LandbAlias objects. Its rate limit is its own, so they hold up no clean-up and no Lease.
+	Aliases dynamic.Interface
 
 	settings *settings.Settings
 }
@@ -49,6 +52,11 @@ func ToKubernetes(s *settings.Settings) (*Kubernetes, error) {
 
 	k := &Kubernetes{Host: config.Host, settings: s}
 	if k.Cluster, err = cluster.New(config, s.Namespace, s.Policy); err == nil {
+		paced := *config
+		paced.QPS, paced.Burst = 50, 50 // a thousand names in 20 s
+		k.Aliases, err = dynamic.NewForConfig(&paced)
+	}
+	if err == nil {
 		config.Timeout = requestTimeout
 		k.Core, err = coreclient.NewForConfig(config)
 	}

@@ -21,6 +21,7 @@ import (
 	"landb-alias-agent/cmd/internal/settings"
 	"landb-alias-agent/cmd/internal/version"
 	"landb-alias-agent/leader"
+	"landb-alias-agent/leader/landbalias"
 )
 
 // Run returns nil once ctx has ended and all work has stopped, or the error that keeps it from starting.
@@ -84,6 +85,7 @@ func assemble(ctx context.Context, s *settings.Settings, kube *connect.Kubernete
 		NodesAndClaims: kube.Cluster.NodesAndClaims(), NodesAndSources: kube.Cluster.NodesAndSources(),
 		Nodes: kube.Cluster, Claims: claims, UpdateClaim: claims.Update, ListClaims: claims.List,
 		Cloud: cloud, CanRead: node.CanRead, StepsDown: true,
+		Report: landbalias.Keeper{Policy: s.Policy, Client: kube.Aliases, Events: events}.Run,
 		Events: events, Registerer: registerer,
 	})
 	election := leader.Election{
