@@ -48,6 +48,7 @@ type Cluster struct {
 
 	allNodes, claims *informer
 	sources          []*informer
+	requests         requestCache
 }
 
 // New makes no request. The config must have no timeout, which would cut watches short.
@@ -82,16 +83,18 @@ func (c *Cluster) ForNode(name string) *View {
 	for _, selector := range c.policy.IngressNodes {
 		more = append(more, c.nodeInformer(metav1.ListOptions{LabelSelector: selector.String()}))
 	}
-	return newView(c.clients, []*informer{own}, more)
+	return newView(c.clients, &c.requests, []*informer{own}, more)
 }
 
 // NodesAndClaims returns the view of every Node and every claim.
 func (c *Cluster) NodesAndClaims() *View {
-	return newView(c.clients, []*informer{c.allNodes, c.claims}, nil)
+	return newView(c.clients, &requestCache{}, []*informer{c.allNodes, c.claims}, nil)
 }
 
 // NodesAndSources returns the view of every Node, every claim and every source of names.
-func (c *Cluster) NodesAndSources() *View { return newView(c.clients, c.everything(), nil) }
+func (c *Cluster) NodesAndSources() *View {
+	return newView(c.clients, &c.requests, c.everything(), nil)
+}
 
 func (c *Cluster) everything() []*informer {
 	return append([]*informer{c.allNodes, c.claims}, c.sources...)
@@ -111,13 +114,13 @@ func (c *Cluster) Read(ctx context.Context) (Snapshot, error) {
 		}
 		objects = append(objects, endpoints...)
 	}
-	return newSnapshot(append(objects, rest...)), nil
+	return newSnapshot(append(objects, rest...), &requestCache{}), nil
 }
 
 // Nodes returns every Node, straight from the API server.
 func (c *Cluster) Nodes(ctx context.Context) ([]desired.Node, error) {
 	objects, err := listEach(ctx, c.allNodes)
-	return newSnapshot(objects).Nodes, err
+	return newSnapshot(objects, &requestCache{}).Nodes, err
 }
 
 // Node returns one Node, straight from the API server, and whether it exists.

@@ -180,6 +180,24 @@ func TestOnlyTheAPIServersOwn404MeansThatANodeIsDeleted(t *testing.T) {
 	})
 }
 
+func TestViewsShareTheirRequestsUntilOneChanges(t *testing.T) {
+	withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
+		a.hosts = []string{"shop.cern.ch"}
+		looks := []func() (Snapshot, error){follow(t, c.ForNode("node-1")), follow(t, c.NodesAndSources())}
+		for _, host := range []string{"shop.cern.ch", "blog.cern.ch"} {
+			synctest.Wait()
+			a.modify("ingresses", `{"apiVersion":"networking.k8s.io/v1","kind":"Ingress","metadata":{"name":"shop.cern.ch"},"spec":{"rules":[{"host":"`+host+`"}]}}`)
+			if got, _ := looks[0](); !slices.Equal(hostsOf(got), []string{host}) {
+				t.Fatalf("got %q, want %s", hostsOf(got), host)
+			}
+		}
+		agent, _ := looks[0]()
+		if leader, _ := looks[1](); &agent.Requests[0] != &leader.Requests[0] {
+			t.Error("each view has a copy")
+		}
+	})
+}
+
 func TestPagesShrinkAroundLargeObjects(t *testing.T) {
 	withAPI(t, "", func(t *testing.T, a *api, c *Cluster) {
 		for i := range 2 * pageSize {

@@ -19,10 +19,10 @@ func gatewayAPI(c clients, policy desired.Policy) []*informer {
 	const group = gatewayv1.GroupName
 	informers := []*informer{
 		c.custom(&customResource{group: group, resource: "gateways", ifMissing: errNoGatewayAPI},
-			converting(func(g *gatewayv1.Gateway) trimmed { return new(gateway(desired.ReadGateway(g))) })),
+			converting(func(g *gatewayv1.Gateway) trimmed { return gateway{new(desired.ReadGateway(g))} })),
 		// The first release's RBAC has no right to these.
 		c.custom(&customResource{group: group, resource: "listenersets", ifMissing: errNoGatewayAPI, optional: true, mayBeForbidden: true},
-			converting(func(s *gatewayv1.ListenerSet) trimmed { return new(gateway(desired.ReadListenerSet(s))) })),
+			converting(func(s *gatewayv1.ListenerSet) trimmed { return gateway{new(desired.ReadListenerSet(s))} })),
 	}
 	for _, resource := range []string{"httproutes", "grpcroutes", "tlsroutes"} {
 		informers = append(informers, c.custom(&customResource{group: group, resource: resource, ifMissing: errNoGatewayAPI, optional: true}, trimRoute))
@@ -39,13 +39,13 @@ func trimRoute(object runtime.Object) (trimmed, error) {
 	)
 	content, converter := object.(*unstructured.Unstructured).Object, runtime.DefaultUnstructuredConverter
 	err := errors.Join(converter.FromUnstructured(content, &r), converter.FromUnstructured(content, &common))
-	return new(route(desired.ReadRouteWithParents(&r, common.Spec.ParentRefs))), err
+	return route{new(desired.ReadRouteWithParents(&r, common.Spec.ParentRefs))}, err
 }
 
 type (
-	gateway desired.Gateway
-	route   desired.Route
+	gateway struct{ *desired.Gateway }
+	route   struct{ *desired.Route }
 )
 
-func (g *gateway) addTo(b *builder) { b.gateways = append(b.gateways, desired.Gateway(*g)) }
-func (r *route) addTo(b *builder)   { b.routes = append(b.routes, desired.Route(*r)) }
+func (g gateway) addTo(b *builder) { b.gateways = append(b.gateways, g.Gateway) }
+func (r route) addTo(b *builder)   { b.routes = append(b.routes, r.Route) }

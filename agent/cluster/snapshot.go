@@ -3,6 +3,7 @@ package cluster
 import (
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -40,19 +41,42 @@ type trimmed interface{ addTo(*builder) }
 // builder is a snapshot in the making.
 type builder struct {
 	Snapshot
-	hasNode  map[string]bool
-	sources  []*desired.Source
-	gateways []desired.Gateway
-	routes   []desired.Route
+	hasNode map[string]bool
+	asking
 }
 
-func newSnapshot(objects []trimmed) Snapshot {
+// asking is the cached objects that ask for hosts. An object that changes gets a new address.
+type asking struct {
+	sources  []*desired.Source
+	gateways []*desired.Gateway
+	routes   []*desired.Route
+}
+
+// requestCache lets snapshots share their requests, which are most of their size, until an asking object changes.
+type requestCache struct {
+	mu     sync.Mutex
+	of     asking
+	inputs desired.Inputs
+}
+
+func (c *requestCache) get(a asking) desired.Inputs {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !slices.Equal(a.sources, c.of.sources) || !slices.Equal(a.gateways, c.of.gateways) || !slices.Equal(a.routes, c.of.routes) {
+		c.of, c.inputs = a, desired.Inputs{}
+		c.inputs.Add(slices.Concat(a.sources, desired.GatewaySources(a.gateways, a.routes))...)
+	}
+	return c.inputs
+}
+
+func newSnapshot(objects []trimmed, requests *requestCache) Snapshot {
 	b := builder{hasNode: map[string]bool{}}
 	b.Endpoints, b.UnknownEndpoints = map[types.NamespacedName][]string{}, map[types.NamespacedName]bool{}
 	for _, object := range objects {
 		object.addTo(&b)
 	}
-	b.Add(append(b.sources, desired.GatewaySources(b.gateways, b.routes)...)...)
+	in := requests.get(b.asking)
+	b.Requests, b.Hostless, b.Skipped = slices.Clip(in.Requests), slices.Clip(in.Hostless), append(b.Skipped, in.Skipped...)
 	return b.Snapshot
 }
 

@@ -13,8 +13,9 @@ import (
 
 // View is the caches that one loop reads. Views share the informers that they have in common.
 type View struct {
-	clients clients
-	always  []*informer
+	clients  clients
+	requests *requestCache
+	always   []*informer
 	// ingressOnly are watched while the one Node in always is an ingress node.
 	ingressOnly []*informer
 	changed     chan struct{}
@@ -38,8 +39,8 @@ type Interest struct {
 	Reports bool
 }
 
-func newView(c clients, always, ingressOnly []*informer) *View {
-	v := &View{clients: c, always: always, ingressOnly: ingressOnly, changed: make(chan struct{}, 1)}
+func newView(c clients, requests *requestCache, always, ingressOnly []*informer) *View {
+	v := &View{clients: c, requests: requests, always: always, ingressOnly: ingressOnly, changed: make(chan struct{}, 1)}
 	v.interest.Store(&Interest{Reports: len(ingressOnly) == 0}) // the leader's views always follow them
 	v.endpoints.Store(&endpointInformers{})
 	return v
@@ -143,7 +144,7 @@ func (v *View) Snapshot() (Snapshot, error) {
 	if objects = append(objects, more...); err != nil {
 		objects = own
 	}
-	snapshot := newSnapshot(objects)
+	snapshot := newSnapshot(objects, v.requests)
 	snapshot.OwnNodeOnly = ownNodeOnly
 	return snapshot, err
 }

@@ -151,24 +151,32 @@ func ReadRouteWithParents(r *RouteObject, parentRefs []gatewayv1.ParentReference
 // GatewayRequests returns what Gateways, ListenerSets and their routes ask for.
 func GatewayRequests(gateways []Gateway, routes []Route) []Request {
 	var in Inputs
-	in.Add(GatewaySources(gateways, routes)...)
+	in.Add(GatewaySources(addresses(gateways), addresses(routes))...)
 	return in.Requests
 }
 
+func addresses[T any](values []T) (pointers []*T) {
+	for i := range values {
+		pointers = append(pointers, &values[i])
+	}
+	return pointers
+}
+
 // GatewaySources joins Gateways, ListenerSets and routes.
-func GatewaySources(gateways []Gateway, routes []Route) []*Source {
+func GatewaySources(gateways []*Gateway, routes []*Route) []*Source {
 	parents := map[parent]Gateway{}
 	key := func(g Gateway) parent {
 		o := g.source.Request.Object
 		return parent{gatewayv1.GroupName, o.Kind, o.Namespace, o.Name}
 	}
 	for _, g := range gateways {
-		if key(g).kind == gatewayKind {
-			parents[key(g)] = g
+		if key(*g).kind == gatewayKind {
+			parents[key(*g)] = *g
 		}
 	}
 	var sources []*Source
-	for _, g := range gateways {
+	for _, cached := range gateways {
+		g := *cached
 		if owner, found := parents[g.acceptedBy]; found && g.acceptedBy.kind == gatewayKind {
 			g.source.Request.Classes = owner.source.Request.Classes
 			parents[key(g)] = g

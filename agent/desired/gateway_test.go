@@ -71,18 +71,18 @@ func TestParents(t *testing.T) {
 		set, pending, mesh     = "{kind: ListenerSet, name: set}", "{kind: ListenerSet, name: pending}", `{group: "", kind: Service, name: web}`
 		yes                    = `conditions: [{type: Accepted, status: "True"}]`
 	)
-	var gateways []Gateway
+	var gateways []*Gateway
 	for _, class := range []string{"outer", "inner"} {
 		var g gatewayv1.Gateway
 		decode(t, &g, `{metadata: {name: `+class+`, namespace: infra}, spec: {gatewayClassName: `+class+`, listeners: [
 			{name: one, protocol: HTTP, hostname: "*.cern.ch"}, {name: two, protocol: HTTP, hostname: "*.x.cern.ch"}]}}`)
-		gateways = append(gateways, ReadGateway(&g))
+		gateways = append(gateways, new(ReadGateway(&g)))
 	}
 	for name, status := range map[string]string{"set": yes, "pending": ""} {
 		var s gatewayv1.ListenerSet
 		decode(t, &s, `{metadata: {name: `+name+`, namespace: infra}, status: {`+status+`},
 			spec: {parentRef: {name: inner}, listeners: [{protocol: HTTP, hostname: "*.cern.ch"}]}}`)
-		gateways = slices.Insert(gateways, 0, ReadListenerSet(&s))
+		gateways = slices.Insert(gateways, 0, new(ReadListenerSet(&s)))
 	}
 	policy := Policy{GatewayClasses: []Class{"outer", "inner"}}
 	for _, skip := range policy.Decide(inputsOf("", GatewaySources(gateways, nil)...), now).Skipped() {
@@ -127,7 +127,7 @@ func TestParents(t *testing.T) {
 		if !tc.hostless {
 			object.Spec.Hostnames = []gatewayv1.Hostname{"a.cern.ch"}
 		}
-		in := inputsOf("", GatewaySources(gateways, []Route{ReadRouteWithParents(&object, refs)})...)
+		in := inputsOf("", GatewaySources(gateways, []*Route{new(ReadRouteWithParents(&object, refs))})...)
 		var got []string
 		for _, r := range in.Requests {
 			if _, reason := policy.Decide(in, now).Judge(r); r.Object.Kind == "HTTPRoute" {

@@ -52,7 +52,7 @@ func (p Policy) Decide(in Inputs, now time.Time) *State {
 	s := &State{
 		policy: p, now: now, in: in, skipped: slices.Clone(in.Skipped),
 		nodeNames: map[landb.Name]bool{},
-		admitted:  map[landb.Name][]*Request{},
+		admitted:  make(map[landb.Name][]*Request, len(in.Requests)),
 		reserved:  map[landb.Name]string{},
 	}
 	for _, node := range in.Nodes {
