@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/klog/v2"
 
+	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/leader"
 )
 
@@ -40,7 +41,9 @@ type candidate struct {
 	name string
 	stop context.CancelFunc
 
-	cut            bool
+	cut, lostNova bool
+	// skew is how far the candidate's clock is ahead.
+	skew           time.Duration
 	seen, requests int
 }
 
@@ -65,7 +68,9 @@ func (b *ballot) do(f func()) {
 func (b *ballot) stand(name string, eager bool) *candidate {
 	ctx, stop := context.WithCancel(b.ctx)
 	c := &candidate{ballot: b, name: name, stop: stop}
-	b.running.Go(func() { leader.Election{Lock: c, Eager: func() bool { return eager }, Lead: c.lead}.Run(ctx) })
+	b.running.Go(func() {
+		leader.Election{Lock: c, Eager: func() bool { return eager }, Lead: c.lead, CanRead: c.canRead}.Run(ctx)
+	})
 	time.Sleep(b.dice.upTo(5 * time.Second))
 	return c
 }
@@ -77,9 +82,20 @@ func (c *candidate) lead(term context.Context) {
 		}
 		c.leader, c.terms = c, c.terms+1
 	})
-	<-term.Done()
+	for c.canRead(term) == nil && backoff.Sleep(term, time.Second) {
+		continue
+	}
 	time.Sleep(time.Second) // the work takes a moment to stop
 	c.do(func() { c.leader = nil })
+}
+
+func (c *candidate) canRead(context.Context) (err error) {
+	c.do(func() {
+		if c.lostNova {
+			err = errAPI
+		}
+	})
+	return err
 }
 
 // await returns the leader once there is one other than former.
@@ -131,6 +147,7 @@ func (c *candidate) Update(ctx context.Context, record resourcelock.LeaderElecti
 			return apierrors.NewConflict(leases, c.Describe(), errAPI)
 		}
 		c.version++
+		record.RenewTime.Time = record.RenewTime.Add(c.skew)
 		c.record, c.seen = &record, c.version
 		return nil
 	})
@@ -154,6 +171,7 @@ func TestDeadLeaderIsReplaced(t *testing.T) {
 				withBallot(t, seed, func(_ *testing.T, b *ballot) {
 					b.stand("first", true)
 					first := b.await(time.Second, nil)
+					b.do(func() { first.skew = pick(b.dice, -time.Hour, 0, time.Hour) })
 					b.stand("second", test.eager)
 					time.Sleep(b.dice.upTo(2 * time.Minute))
 					first.setCut(true)
@@ -176,7 +194,8 @@ func TestOtherNodesLookOnceAMinute(t *testing.T) {
 				first := b.await(time.Second, nil)
 				first.setCut(true)
 				second := b.await(2*time.Minute, first)
-				time.Sleep(2 * time.Minute)
+				b.do(func() { second.skew = -30 * time.Second })
+				time.Sleep(3 * time.Minute)
 
 				others = slices.DeleteFunc(others, func(c *candidate) bool { return c == second })
 				for _, c := range others {
@@ -240,4 +259,65 @@ func TestHandOverLeavesASuccessorAlone(t *testing.T) {
 			t.Errorf("the Lease is held by %q", holder)
 		}
 	})
+}
+
+func TestALeaderThatStepsDownLeavesTheLeaseToOthers(t *testing.T) {
+	for seed := range uint64(20) {
+		withBallot(t, seed, func(t *testing.T, b *ballot) {
+			first := b.stand("first", true)
+			b.stand("second", true)
+			third := b.stand("third", false)
+			b.do(func() { first.lostNova = true })
+			second := b.await(12*time.Second, first)
+			time.Sleep(b.dice.upTo(10 * time.Minute))
+			if second == third {
+				return
+			}
+
+			// The first still cannot work, so it lets a node that is slower to stand go ahead.
+			b.do(func() { second.lostNova = true })
+			began := time.Now()
+			for next := second; next != third; {
+				if next = b.await(2*time.Minute, next); next != third && time.Since(began) < time.Minute {
+					t.Errorf("seed %d: %s stood again after %s", seed, next.name, time.Since(began))
+				}
+			}
+			b.do(func() { first.lostNova = false })
+			time.Sleep(2 * time.Minute)
+			third.stop()
+			b.await(11*time.Second, third)
+		})
+	}
+}
+
+func TestALeaderThatStepsDownStandsAgainAfterAVacantMinute(t *testing.T) {
+	withBallot(t, 1, func(t *testing.T, b *ballot) {
+		first := b.stand("first", true)
+		b.do(func() { first.lostNova = true })
+		time.Sleep(3 * time.Second)
+		b.do(func() { first.lostNova = false })
+		time.Sleep(56 * time.Second)
+		b.do(func() {
+			if b.terms != 1 || b.record.HolderIdentity != "" {
+				t.Errorf("within the minute: %d terms, and the holder is %q", b.terms, b.record.HolderIdentity)
+			}
+		})
+		b.await(5*time.Second, nil)
+	})
+}
+
+func TestALeaderIsAliveWhileItRenewsWhateverItsClockSays(t *testing.T) {
+	for _, skew := range []time.Duration{-30 * time.Second, 0, time.Hour} {
+		withBallot(t, 1, func(t *testing.T, b *ballot) {
+			first := b.stand("first", true)
+			b.do(func() { first.skew = skew })
+			for _, want := range []bool{true, false} {
+				first.setCut(!want)
+				time.Sleep(10 * time.Second)
+				if node, alive, err := leader.Current(b.ctx, &candidate{ballot: b}); node != "first" || alive != want || err != nil {
+					t.Errorf("with a clock %s ahead: got %q, alive=%t, %v; want alive=%t", skew, node, alive, err, want)
+				}
+			}
+		})
+	}
 }

@@ -105,3 +105,33 @@ func TestTheDocsListEverySettingWithItsDefault(t *testing.T) {
 		t.Errorf("docs/settings.md (-code +docs):\n%s", diff)
 	}
 }
+
+func TestCommandsInheritWhatWasNotGiven(t *testing.T) {
+	agent, err := parse(strings.Fields("--ingress-class=a --gateway-class=b --guard-removals --suffix-offset=5 --suffix-policy=sticky --cluster-id=c " +
+		"--cloud-config-secret=d/e --node-name=n --dry-run --kubeconfig=k -n elsewhere"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	record := agent.Record()
+	if _, recorded := record["kubeconfig"]; recorded {
+		t.Errorf("the record has more than commands may take: %v", record)
+	}
+	record["of-a-later-release"], record["kubeconfig"] = "x", "k"
+
+	s, err := parse([]string{"--gateway-class="}, "LANDB_SUFFIX_OFFSET=7", "LANDB_SUFFIX_POLICY=")
+	if err != nil {
+		t.Fatal(err)
+	}
+	taken, err := s.Inherit(record)
+	want := Values{"ingress-class": "a", "guard-removals": "true", "suffix-policy": "sticky", "cluster-id": "c"}
+	if diff := cmp.Diff(want, taken); diff != "" || err != nil {
+		t.Errorf("%v (-want +got):\n%s", err, diff)
+	}
+	p := s.Policy
+	if got := fmt.Sprintln(p.IngressClasses, p.GatewayClasses, p.Guard, p.Offset, p.Sticky, s.ClusterID, s.CloudConfigSecret); got != "[a] [] true 7 true c /\n" {
+		t.Errorf("got %q", got)
+	}
+	if _, err := New().Inherit(Values{"withdraw-on": "eclipse"}); !strings.Contains(fmt.Sprint(err), `the agents run with --withdraw-on="eclipse"`) {
+		t.Errorf("a value of a later release gave %v", err)
+	}
+}

@@ -1,12 +1,15 @@
 package commands
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -154,4 +157,40 @@ func TestReleaseTouchesOnlyWhatIsOursAndCanBeRepeated(t *testing.T) {
 			t.Errorf("%s was written to:\n%s", server, writes)
 		}
 	}
+}
+
+func TestReleaseGoesByRenewalsAndNotByTheLeadersClock(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t)
+	server := bed.Cloud.AddServer("node-1")
+	server.SetMetadata(keys{testbed.AliasKey: "shop--load-0-", testbed.OwnerKey: bed.ClusterID})
+	leases := bed.Client.CoordinationV1().Leases(testbed.Namespace)
+	clock := func(ahead time.Duration) *metav1.MicroTime { return &metav1.MicroTime{Time: time.Now().Add(ahead)} }
+	lease, err := leases.Create(t.Context(), &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: testbed.LeaderLease},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("node-1"), RenewTime: clock(-30 * time.Second), LeaseDurationSeconds: new(int32(20))},
+	}, metav1.CreateOptions{})
+	bed.Must(err)
+	renew := func(ahead time.Duration) {
+		lease.Spec.RenewTime = clock(ahead)
+		lease, err = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
+		bed.Must(err)
+	}
+
+	command := background(t, bed, bed.LaptopEnv(), "release", "--yes")
+	bed.Eventually("release to see a renewal", func() error {
+		if renew(-30 * time.Second); !command.process.Exited() {
+			return errors.New("it still runs")
+		}
+		return nil
+	})
+	command.ends(t, 1, "the agent on node-1 is alive")
+	expectNoWrite(t, bed)
+
+	lease.Spec.LeaseDurationSeconds = new(int32(1))
+	renew(time.Hour)
+	if result := run(t, bed, bed.LaptopEnv(), 0, "release", "--yes"); strings.Count(result.Stderr, "Watching whether") != 1 {
+		t.Errorf("want the dead leader's Lease watched once, got %s", result)
+	}
+	expectKeys(t, server, keys{})
 }

@@ -3,6 +3,10 @@ package lifecycle
 import (
 	"testing"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
 	"landb-alias-agent/test/internal/standin"
 	"landb-alias-agent/test/internal/testbed"
 )
@@ -124,4 +128,34 @@ func TestADeletedNodeWithNoServerLeavesNothingToClear(t *testing.T) {
 	if failed := c.Metrics("node-3")[`landb_cleanups_total{reason="deleted",result="error"}`]; failed > 0 {
 		t.Errorf("%v clean-ups failed", failed)
 	}
+}
+
+func TestLeaderAsksBeforeItClearsANodeThatItsOwnLabelsLeaveOut(t *testing.T) {
+	c := start(t)
+	c.AddNode(testbed.Node{Name: "worker"})
+	c.StartAgent("worker", "LANDB_INGRESS_NODE_LABELS=edge")
+	c.WaitForLeader()
+	leases, err := c.Client.CoordinationV1().Leases(testbed.Namespace).Watch(t.Context(), metav1.ListOptions{
+		FieldSelector: "metadata.name=landb-suffix-0", TimeoutSeconds: new(int64(c.Timeout.Seconds())),
+	})
+	c.Must(err)
+	defer leases.Stop()
+	c.AddIngressNodes("node-1")
+	c.SetIngress("shop", "shop.cern.ch")
+	c.StartAgents("node-1")
+
+	asked := false
+	for event := range leases.ResultChan() {
+		lease, ok := event.Object.(*coordinationv1.Lease)
+		if !ok || event.Type == watch.Deleted {
+			t.Fatalf("the claim went: %v", event)
+		}
+		if metav1.HasAnnotation(lease.ObjectMeta, "landb.cern.ch/challenged") {
+			asked = true
+		} else if asked {
+			c.waitForNumbering(shop, "node-1")
+			return
+		}
+	}
+	t.Errorf("the agent did not answer; the leader asked: %t", asked)
 }
