@@ -43,6 +43,7 @@ var guarded = map[string]string{
 
 // copiedIntoChart is what the chart takes as it is. A chart can read no file outside itself.
 var copiedIntoChart = []string{
+	"base/landbalias.yaml",
 	"base/rbac.yaml",
 	"components/monitoring/dashboard.json",
 	"components/monitoring/podmonitor.yaml",

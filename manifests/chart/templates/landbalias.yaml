@@ -4,9 +4,8 @@
   {{- $kinds = append $kinds "ClusterRole" }}
 {{- end }}
 {{- range $kinds }}
-{{- with include "landb.copied" (list $ "landbalias.yaml" .) | fromYaml }}
-{{- $_ := set .metadata "labels" (include "landb.labels" (list $ .metadata.labels) | fromYaml) }}
+{{- $object := include "landb.copied" (list $ "landbalias.yaml" .) | fromYaml }}
+{{- $_ := set $object.metadata "labels" (include "landb.labels" (list $ $object.metadata.labels) | fromYaml) }}
 ---
-{{ toYaml . }}
-{{- end }}
+{{ toYaml $object }}
 {{- end }}
