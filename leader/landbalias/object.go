@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// maxAliases bounds what tenants can make the leader store in etcd.
-	maxAliases = 5000
+	// maxAliases bounds what tenants can make the leader store in etcd. It is more than a server has room for at the usual quota.
+	maxAliases = 2000
 	// maxObjects bounds the askers that one object names.
 	maxObjects = 20
 

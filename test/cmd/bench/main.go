@@ -48,6 +48,7 @@ var measures = []measure{
 	{name: "pass", run: (*bench).pass},
 	{name: "limits", run: (*bench).limits},
 	{name: "services", run: (*bench).services},
+	{name: "aliases", run: (*bench).aliases},
 	{name: "herd", run: (*bench).herd},
 }
 
