@@ -48,10 +48,10 @@ func TestInstallingOverHandSetValuesLosesNothing(t *testing.T) {
 	bed.Install()
 	dry := bed.StartAgent("node-1", "LANDB_DRY_RUN=true")
 	bed.Eventually("a preview", func() error {
-		return lacks(dry.Log(), "Dry run", `added=["shop--load-0-"] removed=["shop--load-2-"] setsAdded=["LABELLED"]`)
+		return lacks(dry.Log(), "Dry run", `setsAdded=["LABELLED"] renumbered=1`)
 	})
 	bed.SetIngress("wiki", "wiki.cern.ch")
-	bed.Eventually("a new preview", func() error { return lacks(dry.Log(), `added=["shop--load-0-","wiki--load-0-"]`) })
+	bed.Eventually("a new preview", func() error { return lacks(dry.Log(), `added=["wiki--load-0-"]`) })
 	dry.Stop()
 	requests, err := dry.Requests()
 	bed.Must(err)
