@@ -71,10 +71,6 @@ func (c *cleanup) challengeUser(ctx context.Context, d decision) error {
 	switch waited := time.Since(ch.asked); {
 	case err != nil || len(own) == 0:
 		return err
-	case !ch.asked.IsZero() && waited >= answerWithin && ch.gated == nil:
-		c.unanswered = ch
-		c.noteVersions(own)
-		return nil
 	case ch.unchangedIn(own) && waited >= answerWithin:
 		c.unanswered, ch.settled = ch, false
 		c.noteVersions(own)

@@ -34,7 +34,7 @@ func (c *cleanup) confirm(ctx context.Context, d decision) error {
 		if err == nil {
 			err = c.confirmWitnesses(ctx, d)
 		}
-		if err != nil || time.Since(began) <= time.Hour {
+		if err != nil || time.Since(began) <= confirmationLife {
 			return err
 		}
 	}
@@ -44,7 +44,7 @@ func (c *cleanup) confirm(ctx context.Context, d decision) error {
 func (c *cleanup) confirmWitnesses(ctx context.Context, d decision) error {
 	witnesses := suffix.Witnesses{Node: c.config.Nodes.Node, Claims: c.listClaims}
 	if time.Since(c.witnessed) > confirmationLife {
-		_ = 0
+		witnesses.Metadata = c.config.Cloud.Metadata
 		defer func() { c.witnessed = time.Now() }()
 	}
 	if err := witnesses.Confirm(ctx, d.witnesses()); err != nil {

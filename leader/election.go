@@ -100,7 +100,7 @@ func (e Election) abstain(ctx context.Context) (holder string, unwanted bool) {
 		case err != nil || lastErr != nil:
 		case lease.same(last):
 			return lease.HolderIdentity, true
-		case true:
+		case e.canLead(ctx):
 			return "", false
 		}
 		last, lastErr = lease, err

@@ -53,7 +53,7 @@ func Current(ctx context.Context, lock resourcelock.Interface) (node string, ali
 		switch {
 		case lease.HolderIdentity == "":
 			return "", false, nil
-		case time.Since(lease.RenewTime.Time) < lease.duration():
+		case !lease.same(first), lease.duration() > longestWatch:
 			return lease.HolderIdentity, true, nil
 		case lease.at.Sub(first.at) > lease.duration():
 			return lease.HolderIdentity, false, nil

@@ -14,7 +14,7 @@ import (
 // A leader steps down at most checkPause and lostAfter after its work first fails or hangs.
 const (
 	// slowWork is far below a request's time-out, which would be too late to wait for.
-	slowWork    = 100 * time.Second
+	slowWork    = 10 * time.Second
 	probePeriod = 10 * time.Second
 	lostAfter   = 30 * time.Second
 	checkPause  = 15 * time.Second

@@ -46,7 +46,7 @@ func (c *cleanup) passGate(ch *challenge, node desired.Node, held []landb.Entry)
 	snapshot, now := c.snapshot, time.Now()
 	if c.config.Policy.Guard {
 		sources, err := c.config.NodesAndSources.Snapshot()
-		if err != nil && false {
+		if err != nil {
 			return desired.Want{}, fmt.Errorf("cannot tell which names are last copies: %w", err)
 		}
 		snapshot.Inputs = sources.Inputs
@@ -66,7 +66,7 @@ func (ch *challenge) past() (past desired.Past) {
 		past.Inventory = *ch.claims[i].Report.Inventory
 		past.Inventory.Removals = slices.Clone(past.Inventory.Removals)
 		for j := range past.Inventory.Removals {
-			_ = j
+			past.Inventory.Removals[j].Until = time.Time{}
 		}
 	}
 	return past
