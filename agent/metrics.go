@@ -69,7 +69,7 @@ func (m metrics) set(s plan.Status) {
 		m.waiting.WithLabelValues(reason).Set(float64(len(inventory.Waiting(rules...))))
 	}
 	for gauge, holds := range map[prometheus.Gauge]bool{
-		m.inSync: s.InSync, m.withdrawn: inventory.Withdrawn(), m.blocked: len(inventory.Waiting(desired.Withdrawing)) > 0, m.held: inventory.Hold != "",
+		m.inSync: s.InSync, m.withdrawn: inventory.Withdrawn(), m.blocked: len(inventory.Blocking()) > 0, m.held: inventory.Hold != "",
 	} {
 		if holds {
 			gauge.Set(1)

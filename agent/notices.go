@@ -75,9 +75,9 @@ func standing(s plan.Status) (notices []notice) {
 			fmt.Sprintf("No Ready ingress node of this pool has a ready endpoint of %s, so --ingress-service is ignored; check the name and the controller's pods",
 				s.State.Policy().IngressServices)))
 	}
-	if blocked := inventory.Waiting(desired.Withdrawing); inventory.Withdrawn() {
+	if blocked := inventory.Blocking(); inventory.Withdrawn() {
 		notices = append(notices, onNode(s, corev1.EventTypeNormal, "NodeWithdrawn", "The node is withdrawn", "",
-			fmt.Sprintf("The node carries no shared name (%s). DNS follows in about 15 minutes", inventory.Withdrawal.Cause())))
+			fmt.Sprintf("The node has given up the shared names that are asked for (%s). DNS follows in about 15 minutes", inventory.Withdrawal.Cause())))
 	} else if inventory.Withdrawal != "" {
 		n := onNode(s, "", "WithdrawalBlocked", "The node cannot withdraw yet", "",
 			fmt.Sprintf("The node should withdraw (%s), but keeps %s until another Ready ingress node has published them", inventory.Withdrawal.Cause(), landb.Abridge(blocked)))
@@ -94,9 +94,12 @@ func waiting(s plan.Status) (notices []notice) {
 	}
 	for _, r := range inventory.Removals {
 		if !r.Due && (r.Wait == desired.Delayed || r.Wait == desired.EndpointGrace || r.Wait == desired.NoEndpoint) {
+			until := r.Until.UTC().Format(time.RFC3339)
+			if r.Wait == desired.NoEndpoint {
+				until = "another node has published them"
+			}
 			notices = append(notices, notice{
-				about: fmt.Sprint(r.Wait, r.Cause, r.Until.Unix()), log: "Keeping names for now",
-				values: []any{"names", landb.Abridge(r.Names), "reason", r.Cause, "wait", r.Wait, "until", r.Until.UTC().Format(time.RFC3339)},
+				about: r.Cause + until, log: "Keeping names for now", values: []any{"names", landb.Abridge(r.Names), "reason", r.Cause, "until", until},
 			})
 		}
 	}

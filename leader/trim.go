@@ -63,11 +63,7 @@ func (ch *challenge) past() (past desired.Past) {
 		return ch.gated.Past()
 	}
 	if i := slices.IndexFunc(ch.claims, func(claim suffix.Claim) bool { return claim.Report.Inventory != nil }); i >= 0 {
-		past.Inventory = *ch.claims[i].Report.Inventory
-		past.Inventory.Removals = slices.Clone(past.Inventory.Removals)
-		for j := range past.Inventory.Removals {
-			past.Inventory.Removals[j].Until = time.Time{}
-		}
+		past.Inventory = ch.claims[i].Report.Inventory.Resumed()
 	}
 	return past
 }

@@ -1,16 +1,14 @@
 package desired
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"landb-alias-agent/agent/landb"
 )
 
-const (
-	ownNameCause = "node no longer has that host or pinned name"
-	unaskedCause = "nothing in Kubernetes asks for it"
-)
+const unaskedCause = "nothing in Kubernetes asks for it"
 
 func (g *gate) misplacedCause() string {
 	if g.Node.Ingress {
@@ -38,32 +36,33 @@ type causes struct {
 	exists map[Object]bool
 }
 
-// of returns the cause for a name, which is the known one if it waits already, and
-// whether its own object opts out. Someone else's excluded object shortens no wait.
-func (c *causes) of(name landb.Name, known string) (cause string, excluded bool) {
+// of returns the cause for a name, given its terms if it waits already. The result is
+// due if the name's own object opts out: someone else's exclusion shortens no wait.
+func (c *causes) of(name landb.Name, before Terms) Terms {
 	c.index()
-	asker, asked := c.askers[name]
-	skips := slices.DeleteFunc(slices.Clone(c.skips[name]), func(s Skip) bool { return asked && s.Object.String() != asker.String() })
-	if i := slices.IndexFunc(skips, func(s Skip) bool { return s.Reason == Excluded }); i >= 0 && (asked || known == "") {
-		return skips[i].Object.String() + " is excluded", true
+	t := Terms{Object: before.Object}
+	asker, seen := c.askers[name]
+	if seen {
+		t.Object = asker.String()
 	}
-	switch {
-	case !asked && known != "":
-		cause = known
-	case len(skips) > 0 && skips[0].Reason == ClassNotAdmitted:
-		cause = skips[0].Object.String() + ": class not admitted"
+	skips := slices.DeleteFunc(slices.Clone(c.skips[name]), func(s Skip) bool { return t.Object != "" && s.Object.String() != t.Object })
+	switch i := slices.IndexFunc(skips, func(s Skip) bool { return s.Reason != Excluded }); {
+	case i >= 0 && skips[i].Reason == ClassNotAdmitted:
+		t.Object, t.Cause = skips[i].Object.String(), skips[i].Object.String()+": class not admitted"
+	case i >= 0:
+		t.Object, t.Cause = skips[i].Object.String(), skips[i].Object.String()+": "+skips[i].Reason.Cause()
 	case len(skips) > 0:
-		cause = skips[0].Object.String() + ": " + skips[0].Reason.Cause()
-	case !asked:
-		cause = unaskedCause
+		t.Cause, t.Due = skips[0].Object.String()+" is excluded", true
+	case !seen:
+		t.Cause = cmp.Or(before.Cause, unaskedCause)
 	case c.exists[asker]:
-		cause = asker.String() + " no longer asks for it"
+		t.Cause = t.Object + " no longer asks for it"
 	case asker.Kind == serviceKind: // one without the annotation is not cached
-		cause = asker.String() + " was deleted or lost its annotation"
+		t.Cause = t.Object + " was deleted or lost its annotation"
 	default:
-		cause = asker.String() + " was deleted"
+		t.Cause = t.Object + " was deleted"
 	}
-	return cause, false
+	return t
 }
 
 func (c *causes) index() {

@@ -20,6 +20,8 @@ type Past struct {
 
 	// askers has the object that last asked for each name.
 	askers map[landb.Name]Object
+	// hold is the id of the last hold. It outlasts a try with a witness that then disagrees.
+	hold string
 }
 
 // Gate gives each name that is to leave a server its cause and its moment. Every
@@ -30,6 +32,7 @@ type Past struct {
 func (w Want) Gate(held []landb.Entry, past Past, now time.Time) Want {
 	if w.Standing == Kept {
 		w.past = past
+		w.past.Inventory = past.Inventory.Resumed()
 		return w
 	}
 	g := newGate(w, held, past, now)
@@ -75,6 +78,7 @@ type gate struct {
 	notServing bool
 
 	next     Inventory
+	holdID   string
 	removals map[landb.Name]Terms
 }
 
@@ -101,7 +105,8 @@ func newGate(w Want, held []landb.Entry, past Past, now time.Time) *gate {
 	g.next.Withdrawal = w.Node.Withdrawal
 	if !w.state.hasController(w.Node) {
 		g.next.GraceEnd = g.deadline(past.Inventory.GraceEnd, policy.NotServingGrace)
-		g.notServing = !now.Before(g.next.GraceEnd) || !slices.ContainsFunc(g.held, func(n landb.Name) bool { return contains(w.shared, n) })
+		hasShared := slices.ContainsFunc(g.held, func(n landb.Name) bool { return contains(w.shared, n) || g.numbered[n] && !g.isOwn(n) })
+		g.notServing = !hasShared || !now.Before(g.next.GraceEnd)
 		if g.notServing && !w.IgnoresIngressService() {
 			g.next.Withdrawal = cmp.Or(g.next.Withdrawal, NotServing)
 		}
@@ -128,7 +133,7 @@ func (g *gate) judge(name landb.Name) (_ Terms, goes bool) {
 	case g.isOwn(name):
 		return Terms{}, false
 	case serving == outsidePool && g.wasOwn(name):
-		return atOnce(ownNameCause)
+		return Terms{Cause: "node no longer has that host or pinned name", Form: OwnName, Due: true}, true
 	case !g.guarded:
 		return atOnce(g.offIngressCause(name))
 	case len(g.state.admitted[name]) == 0:
@@ -148,28 +153,22 @@ func (g *gate) judge(name landb.Name) (_ Terms, goes bool) {
 	return Terms{}, false
 }
 
-// unwanted judges a name that no admitted object asks for. Whether its delay is over is left to hold.
+// unwanted judges a name that no admitted object asks for. Whether its delay is over is left to [gate.hold].
 func (g *gate) unwanted(name landb.Name) (Terms, bool) {
 	before := g.before[name]
 	if before.Wait != Delayed && before.Wait != Held {
 		before = Terms{}
 	}
-	cause, excluded := g.causes.of(name, before.Cause)
-	switch policy := g.state.policy; {
-	case excluded, !policy.waits():
-		return atOnce(cause)
-	case g.numbered[name] && g.stepsOut() && g.anyOther(g.takesOver):
-		return atOnce(cause) // a waiting name never blocks a withdrawal
-	default:
-		return Terms{Cause: cause, Wait: Delayed, Until: g.deadline(before.Until, policy.removalDelay()), Approved: before.Approved}, true
+	terms := g.causes.of(name, before)
+	if !g.numbered[name] {
+		terms.Form = BareName
 	}
-}
-
-func (g *gate) stepsOut() bool { return g.next.Withdrawal != "" || !g.Node.Ingress }
-
-// takesOver reports whether a node is there to take over from one that steps out.
-func (g *gate) takesOver(other Node) bool {
-	return other.Ready && other.Withdrawal == "" && (g.state.hasController(other) || !g.state.controllerRunsNear(other))
+	if policy := g.state.policy; policy.waits() && !terms.Due {
+		terms.Wait, terms.Until, terms.Approved = Delayed, g.deadline(before.Until, policy.removalDelay()), before.Approved
+	} else {
+		terms.Due = true
+	}
+	return terms, true
 }
 
 func (g *gate) endpointGone(name landb.Name) Terms {
@@ -249,7 +248,7 @@ func (g *gate) result(held []landb.Entry) Want {
 	}
 	slices.Sort(w.shared)
 	w.shared = slices.Compact(w.shared)
-	w.past = Past{Inventory: g.next, Claimed: g.last.Claimed, Lacks: g.last.Lacks, askers: askers}
+	w.past = Past{Inventory: g.next, Claimed: g.last.Claimed, Lacks: g.last.Lacks, askers: askers, hold: g.holdID}
 	return w
 }
 
@@ -263,6 +262,6 @@ func (g *gate) isOwn(name landb.Name) bool {
 func (g *gate) wasOwn(name landb.Name) bool {
 	template := g.state.policy.HostTemplate
 	number, _ := template.number(g.Node, name)
-	return contains(g.last.Inventory.Own, name) || g.last.askers[name] == g.Node.Object() || g.before[name].Cause == ownNameCause ||
+	return contains(g.last.Inventory.Own, name) || g.last.askers[name] == g.Node.Object() || g.before[name].Form == OwnName ||
 		!g.numbered[name] && template.render(g.Node, max(number, 0)) == name
 }

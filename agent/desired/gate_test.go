@@ -70,7 +70,10 @@ func (s *scene) after(d time.Duration) { s.gate(); s.now = s.now.Add(d) }
 func (s *scene) approve() { s.gate(); s.me.approvals = []string{s.past.Inventory.Hold} }
 
 // restart keeps what a claim stores.
-func (s *scene) restart() { s.gate(); s.past = Past{Inventory: s.past.Inventory, Claimed: true} }
+func (s *scene) restart() {
+	s.gate()
+	s.past = Past{Inventory: s.past.Inventory.Resumed(), Claimed: true}
+}
 
 func (s *scene) followController(on ...string) {
 	s.IngressServices, s.NotServingGrace, s.in.Endpoints[controller] = []types.NamespacedName{controller}, time.Minute, on
@@ -102,9 +105,9 @@ func TestGate(t *testing.T) {
 		"label lost":            {func(s *scene) { s.me.Ingress = false }, " | [a b c] !: node lost its ingress label"},
 		"not Ready":             {func(s *scene) { s.Guard, s.me.Ready = true, false }, " | [a b c] !: node is not Ready"},
 		"delayed":               {func(s *scene) { s.RemovalDelay = delay; s.ask("a b"); s.after(59 * time.Second) }, "a b c | [c] Delayed: Ingress team/c was deleted"},
-		"delay ends":            {func(s *scene) { s.RemovalDelay = delay; s.ask("a b"); s.restart(); s.after(time.Minute) }, "a b | [c] Delayed!: Ingress team/c was deleted"},
+		"delay ends":            {func(s *scene) { s.RemovalDelay = delay; s.ask("a b"); s.after(time.Minute) }, "a b | [c] Delayed!: Ingress team/c was deleted"},
 		"asked again":           {func(s *scene) { s.RemovalDelay = delay; s.ask("a b"); s.after(time.Second); s.ask("a b c") }, "a b c"},
-		"hand-set names wait":   {func(s *scene) { s.Guard = true; s.held += ",bare,n--load-7-" }, "a b bare c n | [bare n] Delayed: nothing in Kubernetes asks for it"},
+		"hand-set names wait":   {func(s *scene) { s.Guard = true; s.held += ",bare,n--load-7-" }, "a b bare c n | [bare] Delayed: nothing in Kubernetes asks for it | [n] Delayed: nothing in Kubernetes asks for it"},
 		"exclusion never waits": {func(s *scene) { s.Guard, s.in.Requests[2].Exclude = true, "true" }, "a b | [c] !: Ingress team/c is excluded"},
 		"nor does a node's":     {func(s *scene) { s.Guard, s.me.Ingress, s.me.Exclude = true, false, "true" }, " | [a b c] !: node is excluded"},
 		"another's exclusion shortens no wait": {func(s *scene) {
@@ -116,7 +119,7 @@ func TestGate(t *testing.T) {
 			s.restart()
 			s.me.Host = ""
 			s.restart()
-		}, "a b c | [mine] !: " + ownNameCause},
+		}, "a b c | [mine] !: node no longer has that host or pinned name"},
 
 		"half is not most": {func(s *scene) { s.Guard, s.held = true, "a--load-0-,c--load-0-"; s.ask("a"); s.after(guardedDelay) }, "a | [c] Delayed!: Ingress team/c was deleted"},
 		"most are held, whatever is added": {func(s *scene) {
@@ -128,9 +131,9 @@ func TestGate(t *testing.T) {
 		"approved": {func(s *scene) {
 			s.Guard, s.past.askers = true, nil
 			s.ask("")
-			s.after(time.Hour)
 			s.approve()
 			s.restart()
+			s.after(time.Hour)
 		}, " | [a b c] Delayed!: nothing in Kubernetes asks for it"},
 		"an old approval is no use": {func(s *scene) {
 			s.Guard = true
@@ -141,6 +144,54 @@ func TestGate(t *testing.T) {
 			s.ask("")
 			s.after(time.Hour)
 		}, "a b c | [a b c] Held: nothing in Kubernetes asks for it"},
+
+		"mending a slip name by name removes none": {func(s *scene) {
+			s.Guard = true
+			s.ask("")
+			s.after(time.Hour)
+			s.ask("a b")
+			s.after(time.Minute)
+		}, "a b c | [c] Delayed: Ingress team/c was deleted"},
+		"an approval does not weaken the next hold": {func(s *scene) {
+			s.Guard, s.past.askers = true, nil
+			s.ask("a")
+			s.approve()
+			s.gate()
+			s.ask("")
+		}, "a b c | [a] Held: Ingress team/a was deleted | [b c] Delayed: nothing in Kubernetes asks for it"},
+		"a cordon does not get round a hold": {func(s *scene) {
+			s.Guard, s.past.askers, s.me.Withdrawal = true, nil, Cordon
+			s.other("w", "a")
+			s.ask("")
+		}, "b c | [a] Held!: nothing in Kubernetes asks for it | [b c] Held: nothing in Kubernetes asks for it"},
+		"nor does a restart of the controller": {func(s *scene) {
+			s.Guard, s.past.askers = true, nil
+			s.other("w", "a", "b", "c")
+			s.followController("w")
+			s.ask("")
+		}, "a b c | [a b c] Held: nothing in Kubernetes asks for it"},
+		"nor another's exclusion after a restart": {func(s *scene) {
+			s.Guard, s.held, s.IngressClasses = true, "c--load-0-", []Class{"x"}
+			s.past.askers, s.in.Requests[0].Host, s.in.Requests[0].Exclude = nil, "c.cern.ch", "true"
+		}, "c | [c] Held: Ingress team/c: class not admitted"},
+		"its own exclusion acts after a restart": {func(s *scene) {
+			s.Guard, s.held, s.IngressClasses = true, "c--load-0-", []Class{"x"}
+			s.restart()
+			s.in.Requests[2].Exclude = "true"
+		}, " | [c] !: Ingress team/c is excluded"},
+		"an approval outlasts a try with a witness": {func(s *scene) {
+			s.Guard, s.me.Ingress = true, false
+			s.gate()
+			id := s.past.Inventory.Hold
+			s.other("w", "a", "b", "c")
+			s.after(time.Minute)
+			s.past.Lacks, s.me.approvals = map[string][]landb.Name{"w": {"a", "b", "c"}}, []string{id}
+		}, " | [a b c] LastCopy!: node lost its ingress label"},
+		"a pool with no controller ignores the setting": {func(s *scene) {
+			s.Classless, s.me.Pool, s.other("w", "a", "b", "c").Pool = true, []Class{"int"}, []Class{"ext"}
+			s.followController("w")
+			s.after(time.Hour)
+		}, "a b c"},
 
 		"last copy": {func(s *scene) { s.Guard, s.me.Ingress = true, false; s.other("w", "a"); s.ask("a b c new") },
 			"b c | [a] LastCopy!: node lost its ingress label | [b c] LastCopy: node lost its ingress label | w has [a]"},
@@ -161,7 +212,7 @@ func TestGate(t *testing.T) {
 			s.in.Inventories["x"] = nil // an older agent, whose server will tell
 		}, " | [a b c] Withdrawing!: node is cordoned | x has [a b c]"},
 		"a waiting name blocks no withdrawal": {func(s *scene) { s.Guard, s.me.Withdrawal = true, Cordon; s.other("w", "a", "b"); s.ask("a b") },
-			" | [a b] Withdrawing!: node is cordoned | [c] !: Ingress team/c was deleted | w has [a b]"},
+			" | [a b] Withdrawing!: node is cordoned | [c] Delayed!: Ingress team/c was deleted | w has [a b]"},
 
 		"controller within its grace": {func(s *scene) { s.other("w", "a", "b", "c"); s.followController("w"); s.after(59 * time.Second) }, "a b c"},
 		"controller gone": {func(s *scene) {

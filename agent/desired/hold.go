@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"landb-alias-agent/agent/landb"
 )
@@ -13,11 +14,32 @@ import (
 func (g *gate) hold() {
 	if g.state.policy.Guard {
 		g.holdMostNames()
-		g.seekApproval()
 	}
+	if g.next.Withdrawal != "" || !g.Node.Ingress {
+		g.stepOut()
+	}
+	g.seekApproval()
 	for name, terms := range g.removals {
-		if terms.Wait == Delayed {
+		if terms.Wait == Delayed && !terms.Due {
+			if g.before[name].Wait == Held && !terms.Approved { // the slip is being mended, and the rest may follow
+				terms.Until = g.now.Add(g.state.policy.removalDelay())
+			}
 			terms.Due = !g.now.Before(terms.Until)
+			g.removals[name] = terms
+		}
+	}
+}
+
+// stepOut lets waiting names leave with the shared ones, if another node is there to take over.
+// That node must carry a name that is held, or rolling reboots would get round the hold.
+func (g *gate) stepOut() {
+	for name, terms := range g.removals {
+		takesOver := func(n Node) bool {
+			serves := n.Ready && n.Withdrawal == "" && (g.state.hasController(n) || !g.state.controllerRunsNear(n))
+			return serves && (terms.Wait == Delayed || terms.Wait == Held && g.state.carries(n, name))
+		}
+		if terms.Form == "" && g.anyOther(takesOver) {
+			terms.Due = true
 			g.removals[name] = terms
 		}
 	}
@@ -27,10 +49,11 @@ func (g *gate) hold() {
 func (g *gate) holdMostNames() {
 	waiting, names := 0, 0
 	for _, name := range g.held {
-		if terms := g.removals[name]; terms.Wait == Delayed && !terms.Approved {
+		terms := g.removals[name]
+		if terms.Wait == Delayed && !terms.Approved {
 			waiting++
 		}
-		if !g.isOwn(name) && g.removals[name].Cause != ownNameCause {
+		if !g.isOwn(name) && terms.Form != OwnName && !terms.Approved {
 			names++
 		}
 	}
@@ -48,16 +71,17 @@ func (g *gate) holdMostNames() {
 // seekApproval gives the hold its id, or ends it if the Node's annotation has that id.
 // A hold of another kind gets a new id, so that an approval covers only what its author saw.
 func (g *gate) seekApproval() {
-	held := map[Wait]bool{}
+	id, held := cmp.Or(g.last.Inventory.Hold, g.last.hold), map[Wait]bool{}
 	for _, terms := range g.removals {
 		if terms.needsApproval() {
 			held[terms.Wait] = true
+		} else if terms.Wait == LastCopy && !terms.Approved {
+			g.holdID = id
 		}
 	}
 	if len(held) == 0 {
 		return
 	}
-	id := g.last.Inventory.Hold
 	for kind := range held {
 		if !slices.ContainsFunc(g.last.Inventory.Removals, func(r Removal) bool { return r.Wait == kind }) {
 			id = ""
@@ -67,7 +91,7 @@ func (g *gate) seekApproval() {
 		g.next.Hold = cmp.Or(id, g.newHoldID())
 		return
 	}
-	g.next.Baseline = 0
+	g.next.Baseline, g.holdID = 0, ""
 	for name, terms := range g.removals {
 		if terms.needsApproval() {
 			terms.Approved, terms.Due = true, terms.Wait == LastCopy
@@ -92,11 +116,19 @@ func (g *gate) newHoldID() string {
 
 // HoldMessage says what the node's hold keeps, and how to approve it; "" if there is no hold.
 func (i Inventory) HoldMessage(node string) string {
-	first := slices.IndexFunc(i.Removals, func(r Removal) bool { return r.needsApproval() })
-	if i.Hold == "" || first < 0 {
+	var causes, rules []string
+	for _, r := range i.Removals {
+		if r.needsApproval() {
+			causes = append(causes, cmp.Or(r.Cause, "many causes"))
+			rules = append(rules, map[Wait]string{Held: "they are most of the server's names", LastCopy: "no other node has published them"}[r.Wait])
+		}
+	}
+	if i.Hold == "" || len(causes) == 0 {
 		return ""
 	}
-	rule := map[Wait]string{Held: "they are most of the server's names", LastCopy: "no other node has published them"}[i.Removals[first].Wait]
-	return fmt.Sprintf("Holding the removal of %s (%s), as %s. If it is meant, run: kubectl annotate --overwrite node %s %s=%s",
-		landb.Abridge(i.Waiting(Held, LastCopy)), cmp.Or(i.Removals[first].Cause, "several causes"), rule, node, ApproveAnnotation, i.Hold)
+	if len(causes) > 1 {
+		causes[0] += ", among others"
+	}
+	return fmt.Sprintf("Holding the removal of %s (%.200s), as %s. If it is meant, run: kubectl annotate --overwrite node %s %s=%s",
+		landb.Abridge(i.Waiting(Held, LastCopy)), causes[0], strings.Join(slices.Compact(slices.Sorted(slices.Values(rules))), ", or "), node, ApproveAnnotation, i.Hold)
 }

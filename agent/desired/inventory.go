@@ -48,6 +48,16 @@ const (
 	NoEndpoint Wait = "NoEndpoint"
 )
 
+// Form tells other names from shared ones, which have none.
+type Form string
+
+const (
+	// OwnName was the node's host or a pinned name.
+	OwnName Form = "Own"
+	// BareName has no number, and so was set by hand.
+	BareName Form = "Bare"
+)
+
 // Removal is names that are to leave a server on the same terms.
 type Removal struct {
 	Terms
@@ -59,7 +69,10 @@ type Removal struct {
 type Terms struct {
 	// Cause is in words, such as "Ingress team/shop was deleted".
 	Cause string `json:"cause,omitempty"`
-	Wait  Wait   `json:"wait,omitempty"`
+	// Object is the one that last asked for the names, if that is known.
+	Object string `json:"object,omitempty"`
+	Form   Form   `json:"form,omitempty"`
+	Wait   Wait   `json:"wait,omitempty"`
 	// Until is when a delay or a grace ends, by the node's clock.
 	Until    time.Time `json:"until,omitzero"`
 	Approved bool      `json:"approved,omitempty"`
@@ -93,9 +106,36 @@ func (i Inventory) Waiting(rules ...Wait) []landb.Name {
 	return names
 }
 
-// Withdrawn reports whether the node steps out, and its server has let go of every wanted shared name.
+// Withdrawn reports whether the node steps out, and its server has let go of its shared names.
 func (i Inventory) Withdrawn() bool {
-	return i.Withdrawal != "" && !slices.ContainsFunc(i.Removals, func(r Removal) bool { return r.Wait == Withdrawing })
+	return i.Withdrawal != "" && !slices.ContainsFunc(i.Removals, func(r Removal) bool { return r.Form == "" && (r.Due || r.blocks()) })
+}
+
+// Blocking returns the names that keep a node which steps out from doing so: no other node carries them.
+func (i Inventory) Blocking() []landb.Name {
+	var names []landb.Name
+	for _, removal := range i.Removals {
+		if i.Withdrawal != "" && removal.blocks() {
+			names = append(names, removal.Names...)
+		}
+	}
+	return names
+}
+
+func (t Terms) blocks() bool {
+	return !t.Due && t.Form == "" && (t.Wait == Withdrawing || t.Wait == Held)
+}
+
+// Resumed returns the inventory for one who takes it up after a gap, and so starts
+// the removal delays anew: a name may have been asked for again while nobody looked.
+func (i Inventory) Resumed() Inventory {
+	i.Removals = slices.Clone(i.Removals)
+	for j, removal := range i.Removals {
+		if removal.Wait == Delayed || removal.Wait == Held {
+			i.Removals[j].Until = time.Time{}
+		}
+	}
+	return i
 }
 
 // Vouches reports whether another node may rely on this one for all the names.

@@ -32,7 +32,7 @@ func (s *State) serving(node Node, name landb.Name) serving {
 			best = max(best, unknownEndpoints)
 		case r.NeedsEndpoint && !slices.Contains(s.in.Endpoints[service], node.Name):
 			best = max(best, noEndpoint)
-		case r.Object.Kind != serviceKind && !s.hasController(node) && s.controllerRunsFor(r):
+		case r.Object.Kind != serviceKind && !s.hasController(node) && s.controllerRunsNear(node) && s.controllerRunsFor(r):
 			best = max(best, noController)
 		default:
 			return answers

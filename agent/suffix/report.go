@@ -79,9 +79,12 @@ func firstOf(names []landb.Name) []landb.Name {
 func mergeRemovals(removals []desired.Removal) []desired.Removal {
 	var merged []desired.Removal
 	for _, r := range removals {
-		i := slices.IndexFunc(merged, func(m desired.Removal) bool { return m.Wait == r.Wait && m.Approved == r.Approved && m.Due == r.Due })
+		kind := func(r desired.Removal) desired.Terms {
+			return desired.Terms{Form: r.Form, Wait: r.Wait, Approved: r.Approved, Due: r.Due}
+		}
+		i := slices.IndexFunc(merged, func(m desired.Removal) bool { return kind(m) == kind(r) })
 		if i < 0 {
-			i, merged = len(merged), append(merged, desired.Removal{Terms: desired.Terms{Wait: r.Wait, Approved: r.Approved, Due: r.Due}})
+			i, merged = len(merged), append(merged, desired.Removal{Terms: kind(r)})
 		}
 		if merged[i].Names = append(merged[i].Names, r.Names...); r.Until.After(merged[i].Until) {
 			merged[i].Until = r.Until

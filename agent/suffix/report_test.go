@@ -17,13 +17,13 @@ import (
 
 // Every later release must read this.
 func TestStoredReport(t *testing.T) {
-	const stored = `{"inventory":{"shared":["a"],"own":["mine"],"removals":[{"cause":"why","wait":"Held","until":"2026-01-02T03:04:05Z",` +
+	const stored = `{"inventory":{"shared":["a"],"own":["mine"],"removals":[{"cause":"why","object":"Ingress a/b","form":"Bare","wait":"Held","until":"2026-01-02T03:04:05Z",` +
 		`"approved":true,"due":true,"names":["b"]}],"untried":1,"withdrawal":"cordon","graceEnd":"2026-01-02T03:04:05Z","hold":"hold-1",` +
 		`"baseline":2},"refusals":"TakesNoWrite","error":"409"}`
 	end := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	report := Report{Refusals: TakesNoWrite, Error: "409", Inventory: &desired.Inventory{
 		Shared: []landb.Name{"a"}, Own: []landb.Name{"mine"}, Untried: 1, Withdrawal: desired.Cordon, GraceEnd: end, Hold: "hold-1", Baseline: 2,
-		Removals: []desired.Removal{{Terms: desired.Terms{Cause: "why", Wait: desired.Held, Until: end, Approved: true, Due: true}, Names: []landb.Name{"b"}}},
+		Removals: []desired.Removal{{Terms: desired.Terms{Cause: "why", Object: "Ingress a/b", Form: desired.BareName, Wait: desired.Held, Until: end, Approved: true, Due: true}, Names: []landb.Name{"b"}}},
 	}}
 	if diff := cmp.Diff(report, readReport(map[string]string{reportAnnotation: stored})); diff != "" {
 		t.Errorf("read (-want +got):\n%s", diff)

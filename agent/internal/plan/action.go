@@ -28,7 +28,7 @@ const (
 	Write       Verb = "writing"
 )
 
-// purpose is what a write is for, which decides what its failure means.
+// purpose is what an action is for, which decides what its outcome means.
 type purpose int
 
 const (
@@ -39,6 +39,8 @@ const (
 	move
 	retry
 	probe
+	// takeTarget tells the claim of a new number from an adoption.
+	takeTarget
 )
 
 // Action is one thing to do.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/suffix"
@@ -55,11 +56,12 @@ func (m Memory) writeAliases(now time.Time) (Action, bool) {
 	if len(action.Calls) == 0 || now.Before(m.aliasesDue(action)) {
 		return Action{}, false
 	}
-	own := m.ownClaims()
-	if i := slices.IndexFunc(own, func(c suffix.Claim) bool { return c.Number == m.goal.number || !m.goal.want.Numbered() }); i >= 0 && m.holdsRightly() {
+	want, own := m.goal.want, m.ownClaims()
+	action.Confirm.Witnesses = want.Witnesses()
+	handsOver := want.Standing == desired.Ready && len(want.Witnesses()) > 0
+	if i := slices.IndexFunc(own, func(c suffix.Claim) bool { return c.Number == m.goal.number || !want.Numbered() }); i >= 0 && (m.holdsRightly() || handsOver) {
 		action.Confirm.Claim = new(m.reporting(own[i]))
 	}
-	action.Confirm.Witnesses = m.goal.want.Witnesses()
 	return action, true
 }
 

@@ -69,7 +69,7 @@ func (c claims) after(a Action, out Outcome) claims {
 		c.adoptions = c.adoptions[1:]
 	case a.Verb == CreateClaim, a.Verb == UpdateClaim:
 		c.sent = &a.Claim.Report
-		c.adoptForNotReady = c.adoptForNotReady && (a.purpose != move || out.Stored == nil)
+		c.adoptForNotReady = c.adoptForNotReady && (a.purpose != takeTarget || out.Stored == nil)
 	case a.Confirm != nil && a.Confirm.Claim != nil:
 		c.sent = &a.Confirm.Claim.Report
 	}
@@ -152,7 +152,7 @@ func (m Memory) takeNumber(now time.Time) (Action, bool) {
 		return Action{Verb: ListServers}, true
 	}
 	action := own(g.choice.Target)
-	action.purpose = move
+	action.purpose = takeTarget
 	return action, true
 }
 
@@ -196,7 +196,8 @@ func (m Memory) tidyClaims() (Action, bool) {
 		return Action{}, false // an update would keep the leader from revoking the claim
 	}
 	for _, claim := range m.ownClaims() {
-		if next := m.reporting(claim); !next.Report.Equal(claim.Report) || m.claims.sent != nil && !next.Report.Equal(*m.claims.sent) {
+		next := m.reporting(claim)
+		if !next.Report.Equal(claim.Report) || m.goal != nil && m.claims.sent != nil && !next.Report.Equal(*m.claims.sent) {
 			return Action{Verb: UpdateClaim, Claim: next}, true
 		}
 	}

@@ -74,7 +74,7 @@ func (m Memory) Observe(now time.Time, o Observed) Memory {
 func (m Memory) restore() Memory {
 	own := m.ownClaims()
 	if i := slices.IndexFunc(own, func(c suffix.Claim) bool { return c.Report.Inventory != nil }); i >= 0 && !m.restored {
-		m.past.Inventory = withDelaysAnew(*own[i].Report.Inventory)
+		m.past.Inventory = own[i].Report.Inventory.Resumed()
 	}
 	for _, claim := range own {
 		if !m.restored {
@@ -88,17 +88,6 @@ func (m Memory) restore() Memory {
 	m.claims.holdsAny = len(own) > 0
 	m.past.Claimed = len(own) > 0 || m.past.Claimed && m.keepsNames() // so deleting the Leases ends no hold
 	return m
-}
-
-// withDelaysAnew forgets when the removal delays end: a name may have been asked for again while no agent looked.
-func withDelaysAnew(inventory desired.Inventory) desired.Inventory {
-	inventory.Removals = slices.Clone(inventory.Removals)
-	for i, removal := range inventory.Removals {
-		if removal.Wait == desired.Delayed || removal.Wait == desired.Held {
-			inventory.Removals[i].Until = time.Time{}
-		}
-	}
-	return inventory
 }
 
 // needsSources reports whether the node must see what an ingress node does, should it be none.

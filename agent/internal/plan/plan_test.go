@@ -258,6 +258,21 @@ func TestWrites(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatCannotReadItsServerReportsThatOnceOnEachClaim(t *testing.T) {
+	w := newWorld(t, "a")
+	w.claims = append(w.claims, suffix.Claim{Number: 1, Holder: w.claims[0].Holder})
+	w.restart()
+	w.memory = w.memory.Observe(w.now, w.observe()).After(w.now, Action{Verb: ReadServer}, Outcome{Server: "s", Err: errOutage})
+	for _, want := range []Verb{UpdateClaim, UpdateClaim, Wait} {
+		if a, _ := w.step(); a.Verb != want {
+			t.Fatalf("got %q, want %q", a.Verb, want)
+		}
+	}
+	if got := w.claims[0].Report; got.Error != "503" || !got.Inventory.Vouches("a") {
+		t.Errorf("the report is %+v", got)
+	}
+}
+
 func TestAFullServerSaysWhyItCannotMove(t *testing.T) {
 	w := newWorld(t)
 	w.policy.Offset, w.quota = 9, 3

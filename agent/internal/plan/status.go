@@ -48,7 +48,7 @@ func (m Memory) status() Status {
 	if m.server.have != nil {
 		s.Server = m.server.id
 	}
-	s.NeedsReports = want.Standing != desired.Ready && want.Node.Ingress || m.past.Inventory.Withdrawal != "" ||
+	s.NeedsReports = want.Standing != desired.Ready && want.Node.Ingress || m.past.Inventory.Withdrawal != "" || !want.Node.Ingress && m.keepsNames() ||
 		slices.ContainsFunc(m.past.Inventory.Removals, func(r desired.Removal) bool { return r.Wait == desired.LastCopy || r.Wait == desired.NoEndpoint })
 	g := m.goal
 	if g == nil || m.config.DryRun && m.needsNeighbours() {

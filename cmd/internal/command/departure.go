@@ -44,10 +44,12 @@ func judgeReport(node desired.Node, report suffix.Report) departure {
 			d.names = append(d.names, removal.Names...)
 		}
 	}
-	switch blocked := i.Waiting(desired.Withdrawing, desired.LastCopy); {
+	switch blocked := append(i.Blocking(), i.Waiting(desired.LastCopy)...); {
 	case i.Withdrawal == desired.Annotated && i.Withdrawn() && len(d.names) == 0:
 	case !node.Ready:
 		d.obstacle = "it is not Ready, and its server is kept as it is or cannot be cleared"
+	case len(blocked) > 0 && i.Hold != "" && node.Ingress:
+		d.obstacle = "it has the last copy of names whose removal is held. " + i.HoldMessage(node.Name)
 	case len(blocked) > 0 && (i.Withdrawal == desired.Annotated || !node.Ingress):
 		d.obstacle = fmt.Sprintf("no other node that could take over has published %s: add or uncordon an ingress node", landb.Abridge(blocked))
 	case i.Withdrawal != desired.Annotated:
