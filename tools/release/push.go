@@ -90,5 +90,7 @@ func put(to reference, manifest remote.Taggable, options []remote.Option) (refer
 // artifact is the manifest of something that is no image, and whose blobs are pushed apart.
 type artifact struct{ manifest v1.Manifest }
 
-func (a artifact) RawManifest() ([]byte, error)        { return json.Marshal(a.manifest) }
+func (a artifact) RawManifest() ([]byte, error) { return json.Marshal(a.manifest) }
+
+//nolint:unparam // The signature is the one that remote.Push looks for.
 func (a artifact) MediaType() (types.MediaType, error) { return a.manifest.MediaType, nil }
