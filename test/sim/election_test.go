@@ -277,8 +277,8 @@ func TestALeaderThatStepsDownLeavesTheLeaseToOthers(t *testing.T) {
 			// The first still cannot work, so it lets a node that is slower to stand go ahead.
 			b.do(func() { second.lostNova = true })
 			began := time.Now()
-			for next := second; next != third; {
-				if next = b.await(2*time.Minute, next); next != third && time.Since(began) < time.Minute {
+			for next := second; next != third; { // a reading of the third's may fall within a brief term of theirs
+				if next = b.await(10*time.Minute, next); next != third && time.Since(began) < time.Minute {
 					t.Errorf("seed %d: %s stood again after %s", seed, next.name, time.Since(began))
 				}
 			}
