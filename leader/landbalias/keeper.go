@@ -121,7 +121,7 @@ func (t *term) complain(ctx context.Context, err error) {
 
 func (t *term) update(ctx context.Context, snapshot cluster.Snapshot) {
 	forecast := publication.Facts{Snapshot: snapshot, Policy: t.Policy, Now: time.Now()}.Forecast()
-	wanted, leftOut := aliases(forecast, slices.Collect(maps.Keys(t.stored)))
+	wanted, leftOut := aliases(forecast, slices.AppendSeq(slices.Collect(maps.Keys(t.stored)), maps.Keys(t.wanted)))
 	if leftOut > 0 && !t.full {
 		klog.FromContext(ctx).Info("Keeping no LandbAlias for the newest names of the largest namespaces", "limit", maxAliases, "leftOut", leftOut)
 	}

@@ -42,8 +42,12 @@ type Forecast struct {
 	// Without a Project, it leaves out the Nodes that have nothing to do with any name.
 	Servers []Server
 
-	// others has the rest of the project's servers, under each name that they carry.
-	others map[landb.Name][]nova.Server
+	// others has the entries on the rest of the project's servers, and shared those of their names that are wanted here.
+	others map[landb.Name][]outsideEntry
+	shared []landb.Name
+	// freeOffset is past every number that others use for a shared name.
+	// A gap below them would not do, since the cluster may grow.
+	freeOffset landb.Suffix
 }
 
 // Server is what one server carries, and where it is heading. A forgotten one has no Want.
@@ -110,7 +114,8 @@ func (f Facts) Forecast() *Forecast {
 		forecast.addLeftoverClaims()
 	} else {
 		forecast.predictWrites()
-		forecast.addRestOfProject()
+		forecast.addForgotten()
+		forecast.addOtherHolders()
 	}
 	return forecast
 }
@@ -193,8 +198,8 @@ func (f *Forecast) predictWrites() {
 	}
 }
 
-// addRestOfProject divides the servers that no Node has into the forgotten ones and other people's.
-func (f *Forecast) addRestOfProject() {
+// addForgotten adds the servers that no Node has, and that the leader will clear.
+func (f *Forecast) addForgotten() {
 	all := f.Project.Servers
 	// A leftover claim makes the leader clear a server that bears no mark.
 	claimed := slices.DeleteFunc(slices.Clone(all), func(server nova.Server) bool {
@@ -203,18 +208,6 @@ func (f *Forecast) addRestOfProject() {
 	for _, server := range append(leader.Forgotten(all, f.Nodes, f.Project.ClusterID), leader.Forgotten(claimed, f.Nodes, "")...) {
 		have := server.Metadata
 		f.Servers = append(f.Servers, Server{Server: server, Number: landb.NoSuffix, After: have.After(have.ClearCalls()...), has: have.Entries()})
-	}
-	ours := map[nova.ServerID]bool{}
-	for _, s := range f.Servers {
-		ours[s.ID] = ours[s.ID] || !s.NotOurs
-	}
-	f.others = map[landb.Name][]nova.Server{}
-	for _, server := range all {
-		for _, name := range names(server.Metadata.Entries()) {
-			if !ours[server.ID] {
-				f.others[name] = append(f.others[name], server)
-			}
-		}
 	}
 }
 

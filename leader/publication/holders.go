@@ -2,7 +2,6 @@ package publication
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"landb-alias-agent/agent/landb"
@@ -19,35 +18,54 @@ type Holder struct {
 	Remedy string   `json:"remedy"`
 }
 
+type outsideEntry struct {
+	landb.Entry
+	server nova.Server
+}
+
+func (f *Forecast) addOtherHolders() {
+	ours, wanted := map[nova.ServerID]bool{}, map[landb.Name]bool{}
+	for _, s := range f.Servers {
+		ours[s.ID] = ours[s.ID] || !s.NotOurs
+		for _, e := range s.wanted {
+			wanted[e.Name] = true
+		}
+	}
+	f.others = map[landb.Name][]outsideEntry{}
+	for _, server := range f.Project.Servers {
+		for _, e := range server.Metadata.Entries() {
+			if ours[server.ID] {
+				break
+			}
+			f.others[e.Name] = append(f.others[e.Name], outsideEntry{e, server})
+			if wanted[e.Name] || len(f.State.Askers(e.Name)) > 0 {
+				f.shared, f.freeOffset = append(f.shared, e.Name), max(f.freeOffset, e.Suffix+1)
+			}
+		}
+	}
+}
+
 // OtherHolders returns the entries of wanted names on the project's servers outside the cluster.
 func (f *Forecast) OtherHolders() (holders []Holder) {
-	for _, name := range slices.Sorted(maps.Keys(f.others)) {
-		if f.wants(name) {
-			holders = append(holders, f.otherHolders(name)...)
-		}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(f.shared))) {
+		holders = append(holders, f.otherHolders(name)...)
 	}
 	return holders
 }
 
-func (f *Forecast) wants(name landb.Name) bool {
-	return len(f.State.Askers(name)) > 0 || slices.ContainsFunc(f.Servers, func(s Server) bool { return len(named(s.wanted, name)) > 0 })
-}
-
 func (f *Forecast) otherHolders(name landb.Name) (holders []Holder) {
-	for _, server := range f.others[name] {
-		for _, e := range named(server.Metadata.Entries(), name) {
-			h, own := f.holder(server, e)
-			switch {
-			case len(h.Blocks) == 0:
-			case own:
-				h.Remedy = fmt.Sprintf("remove %s from %s, or give the node another entry; servers share a name only under different numbers", e, server.Name)
-			case e.Suffix == landb.NoSuffix:
-				h.Remedy = fmt.Sprintf("remove %s from %s, or to share the name change it there to %s", e, server.Name, f.unused(name))
-			default:
-				h.Remedy = fmt.Sprintf("set --suffix-offset=%d, which is past the numbers that %s and other servers outside the cluster use", f.freeOffset(), server.Name)
-			}
-			holders = append(holders, h)
+	for _, e := range f.others[name] {
+		h, own := f.holder(e.server, e.Entry)
+		switch {
+		case len(h.Blocks) == 0:
+		case own:
+			h.Remedy = fmt.Sprintf("remove %s from %s, or give the node another entry; servers share a name only under different numbers", h.Entry, h.ServerName)
+		case e.Suffix == landb.NoSuffix:
+			h.Remedy = fmt.Sprintf("remove %s from %s, or to share the name change it there to %s", h.Entry, h.ServerName, f.unused(name))
+		default:
+			h.Remedy = fmt.Sprintf("set --suffix-offset=%d, which is past the numbers that %s and other servers outside the cluster use", f.freeOffset, h.ServerName)
 		}
+		holders = append(holders, h)
 	}
 	return holders
 }
@@ -65,25 +83,10 @@ func (f *Forecast) holder(server nova.Server, e landb.Entry) (h Holder, own bool
 	return h, own
 }
 
-// freeOffset is past every number that others use for a wanted name. A gap below them would not do, since the cluster may grow.
-func (f *Forecast) freeOffset() (offset landb.Suffix) {
-	for name, servers := range f.others {
-		if !f.wants(name) {
-			continue
-		}
-		for _, server := range servers {
-			for _, e := range named(server.Metadata.Entries(), name) {
-				offset = max(offset, e.Suffix+1)
-			}
-		}
-	}
-	return offset
-}
-
 // unused returns an entry far enough from the nodes' numbers for the cluster to grow.
 func (f *Forecast) unused(name landb.Name) landb.Entry {
 	const headroom = 100
-	return landb.Entry{Name: name, Suffix: max(f.freeOffset(), f.Policy.Offset+landb.Suffix(len(f.State.IngressNodes()))) + headroom}
+	return landb.Entry{Name: name, Suffix: max(f.freeOffset, f.Policy.Offset+landb.Suffix(len(f.State.IngressNodes()))) + headroom}
 }
 
 // Handovers returns the entries that must leave one of the cluster's own servers before others can take their names.

@@ -102,9 +102,15 @@ func (f *Forecast) ExplainAll() []Explanation {
 
 // Homeless returns the admitted requests that no node is there to carry.
 func (f *Forecast) Homeless() (requests []Request) {
+	carried := map[landb.Name]bool{}
+	for _, s := range f.Servers {
+		for _, e := range slices.Concat(s.wanted, s.After.Entries()) {
+			carried[e.Name] = true
+		}
+	}
 	for _, r := range f.Requests {
 		name, why := f.State.Judge(r)
-		if why != "" || slices.ContainsFunc(f.Servers, func(s Server) bool { p, _ := s.place(name); return len(p.Wanted) > 0 }) {
+		if why != "" || carried[name] {
 			continue
 		}
 		request, fault := NewRequest(r.Host, r.Object, ""), f.whyNoNode(name)
