@@ -27,7 +27,7 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 		cleanups: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "landb_cleanups_total", Help: "Clean-ups of other nodes' servers, by reason and result.",
 		}, []string{"reason", "result"}),
-		skipped: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		skipped: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "landb_hosts_skipped", Help: "Hosts that objects ask for and that are left out, by reason.",
 		}, []string{"reason"}),
 		pending: gauge("landb_cleanups_pending", "Servers whose clean-up has not succeeded yet."),
