@@ -8,8 +8,10 @@ import (
 
 	"k8s.io/klog/v2"
 
+	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/internal/plan"
+	"landb-alias-agent/agent/suffix"
 )
 
 // Run returns once ctx has ended and all the agent's work has stopped.
@@ -38,7 +40,7 @@ func (a *Agent) reconcile(ctx context.Context, memory plan.Memory) (_ plan.Memor
 			a.report.finish(ctx, status)
 			return memory.After(now, action, plan.Outcome{}), action.Until
 		}
-		outcome := a.execute(ctx, action)
+		outcome := a.execute(ctx, action, status)
 		a.report.acted(ctx, observed.Want, action, outcome)
 		memory = memory.After(time.Now(), action, outcome)
 
@@ -104,12 +106,31 @@ func (a *Agent) publish(status plan.Status) {
 	}
 }
 
-func (a *Agent) execute(ctx context.Context, action plan.Action) plan.Outcome {
+func (a *Agent) execute(ctx context.Context, action plan.Action, status plan.Status) plan.Outcome {
 	began := time.Now()
 	a.actionStart.Store(&began)
 	defer a.actionStart.Store(nil)
+	var beside sync.WaitGroup
+	defer beside.Wait()
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
+	if status.AnswersChallenges {
+		beside.Go(func() { a.answerMeanwhile(ctx, suffix.Holder{Node: a.config.NodeName, Server: status.Server}) })
+	}
 	overtaken := func() bool { return a.changed.Load() && time.Since(began) >= confirmedFor }
 	return (&execution{Config: a.config, action: action, overtaken: overtaken}).run(ctx)
+}
+
+// answerMeanwhile answers the leader's challenges until ctx ends. The planner
+// would, but a call to Nova can take longer than the leader waits.
+func (a *Agent) answerMeanwhile(ctx context.Context, me suffix.Holder) {
+	for backoff.Sleep(ctx, 3*time.Second) {
+		snapshot, _ := a.config.View.Snapshot()
+		for _, claim := range snapshot.Claims {
+			if claim.Holder == me && claim.Challenged {
+				claim.Challenged = false
+				_, _ = a.config.Claims.Update(ctx, claim) // the next turn tries again
+			}
+		}
+	}
 }

@@ -72,6 +72,24 @@ func TestLeaderNeverFightsAnAgentWithOtherLabels(t *testing.T) {
 	}
 }
 
+func TestAnAgentAnswersTheLeaderWhileNovaHangs(t *testing.T) {
+	story(t, func(_ *testing.T, r *rig) {
+		s := r.addNode("n0")
+		r.want("a")
+		r.start("n0")
+		r.within(promptly, r.carries(s, 0, "a"))
+		r.cloud.Inject(standin.Times(1, standin.Call.IsAliasPost, standin.Hang()))
+		r.want("a", "b")
+		r.wait(promptly)
+
+		r.do(func() { r.settings.nodeLabels, r.expectLoss = "edge", true })
+		r.leadFromAWorker("w")
+		r.wait(2 * takeOver)
+		r.within(0, r.carries(s, 0, "a"), r.holds("n0", 0))
+		r.within(afterOutage, r.carries(s, 0, "a", "b"))
+	})
+}
+
 // abandonLastCopy unlabels the only ingress node, whose agent is gone, and returns its server and the hold's id.
 func (r *rig) abandonLastCopy() (*standin.Server, string) {
 	r.t.Helper()

@@ -21,6 +21,8 @@ type Status struct {
 	Failing bool
 	// NeedsSources and NeedsReports say what the caches must follow, beyond what the Node's labels call for.
 	NeedsSources, NeedsReports bool
+	// AnswersChallenges is set if, by this agent's settings, the node has a use for its claims.
+	AnswersChallenges bool
 
 	// Known is set once there is enough to go on. Until then the rest is empty.
 	Known bool
@@ -44,7 +46,7 @@ type Status struct {
 
 func (m Memory) status() Status {
 	want, t := m.observed.Want, m.timers
-	s := Status{Failing: m.failure() != nil || t.api.err != nil, NeedsSources: m.needsSources()}
+	s := Status{Failing: m.failure() != nil || t.api.err != nil, NeedsSources: m.needsSources(), AnswersChallenges: !m.config.DryRun && m.holdsRightly()}
 	if m.server.have != nil {
 		s.Server = m.server.id
 	}
