@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -108,15 +107,19 @@ func (in *Inputs) Add(sources ...*Source) {
 	}
 }
 
-// AnnotatedHosts returns the hosts in an object's HostAnnotations. No host has
-// a space, quote or bracket in it, so a list may be written with any of them.
+// AnnotatedHosts returns the hosts in an object's HostAnnotations. Quotes and brackets are
+// ignored. Spaces part only whole hosts, so "my shop.cern.ch" is reported and gives no "shop".
 func (p Policy) AnnotatedHosts(o metav1.Object) []string {
 	var hosts []string
 	for _, key := range p.HostAnnotations {
-		for host := range strings.FieldsFuncSeq(o.GetAnnotations()[key], func(r rune) bool {
-			return unicode.IsSpace(r) || strings.ContainsRune(",;\"'[]\ufeff", r)
-		}) {
-			hosts = append(hosts, normalize(host))
+		for item := range strings.FieldsFuncSeq(o.GetAnnotations()[key], func(r rune) bool { return strings.ContainsRune(",;\r\n\"'[]\ufeff", r) }) {
+			words := strings.Fields(item)
+			if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(word, ".") }) {
+				words = []string{item}
+			}
+			for _, word := range words {
+				hosts = append(hosts, normalize(word))
+			}
 		}
 	}
 	return hosts

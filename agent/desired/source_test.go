@@ -37,6 +37,10 @@ func TestHostAnnotationsAsUsersTypeThem(t *testing.T) {
 			t.Errorf("%q gives %q, want %q", list, source.Hosts, want)
 		}
 	}
+	mistyped := annotating.ReadIngress(annotatedIngress("web", map[string]string{"hosts": "my shop.cern.ch, a.cern.ch"}))
+	if got := carries(Policy{}, inputsOf("", mistyped)); got != "a--load-1- InvalidName" {
+		t.Errorf("a space inside a host gives %q", got)
+	}
 }
 
 func TestServices(t *testing.T) {
