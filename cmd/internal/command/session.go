@@ -71,15 +71,6 @@ type session struct {
 	servers []nova.Server
 }
 
-// open reads the cluster's settings into o, and lists the project's servers.
-func open(ctx context.Context, o Options) (session, error) {
-	s, err := openCluster(ctx, o)
-	if err == nil {
-		err = s.openCloud(ctx, o)
-	}
-	return s, err
-}
-
 // openAsGiven makes no request, and so takes no setting from the cluster.
 func openAsGiven(o Options) (s session, err error) {
 	if s.kube, err = connect.ToKubernetes(o.Settings); err == nil {
