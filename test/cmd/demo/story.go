@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"landb-alias-agent/test/internal/standin"
@@ -16,6 +17,7 @@ import (
 const (
 	setAnnotation = "landb.cern.ch/set"
 	databaseSet   = "DB CLIENTS"
+	heldEvents    = "get events --field-selector reason=RemovalHeld -o custom-columns=MESSAGE:.message --no-headers"
 )
 
 // step is something that happens to the cluster, and where that must end.
@@ -24,10 +26,16 @@ type step struct {
 	do          func() error
 	// names must each resolve to just these nodes, numbered in this order.
 	names, nodes []string
+	// show is a kubectl command whose output the step prints.
+	show string
 }
 
 func story(ctx context.Context, bed *testbed.Bed) []step {
-	names := []string{"shop", "wiki"}
+	names, three := []string{"shop", "wiki"}, []string{"node-1", "node-2", "node-3"}
+	kubectl := func(command string) error {
+		_, err := bed.Kubectl(ctx, strings.Fields(command)...)
+		return err
+	}
 	return []step{{
 		title: "Install on three ingress nodes and a worker",
 		note:  "The worker's Node declares a LANDB set. plain-vm shares the project, and is no part of the cluster.",
@@ -49,9 +57,44 @@ func story(ctx context.Context, bed *testbed.Bed) []step {
 		title: "Create Ingresses for shop.cern.ch, wiki.cern.ch and shop.example.org",
 		note:  "Each ingress node publishes the cern.ch names under a number of its own.",
 		do: func() error {
-			return errors.Join(bed.SetIngress(ctx, "shop", "shop.cern.ch", "shop.example.org"), bed.SetIngress(ctx, "wiki", "wiki.cern.ch"))
+			return errors.Join(bed.SetIngress(ctx, "shop", "shop.cern.ch", "shop.example.org"), bed.SetIngress(ctx, "wiki", "wiki.cern.ch"),
+				kubectl("wait --for=create landbalias/shop"), kubectl("wait --for=create landbalias/wiki"),
+				kubectl("wait --for=jsonpath={.status.carried}=3/3 landbalias/shop landbalias/wiki"))
 		},
-		names: names, nodes: []string{"node-1", "node-2", "node-3"},
+		names: names, nodes: three, show: "get landbaliases",
+	}, {
+		title: "Drain node-3",
+		note:  "It leaves DNS while it still serves, having seen that others carry the names. No other server is written to.",
+		do:    func() error { return kubectl("drain node-3") },
+		names: names, nodes: three[:2],
+	}, {
+		title: "Uncordon node-3",
+		note:  "It returns under the number that it kept.",
+		do:    func() error { return kubectl("uncordon node-3") },
+		names: names, nodes: three,
+	}, {
+		title: "Mistype the label of every ingress node",
+		note:  "A node lets go only of what an ingress node has published, so the last one holds both names, and says so.",
+		do: func() error {
+			// One by one, so that every run tells the same story.
+			for i := 2; i >= 0; i-- {
+				if err := errors.Join(bed.Label(ctx, three[i], "role=ingres"), bed.WaitFor(ctx, state(names, three[:max(i, 1)]))); err != nil {
+					return err
+				}
+			}
+			return bed.Eventually(ctx, "the Event", func() error {
+				if out, err := bed.Kubectl(ctx, strings.Fields(heldEvents)...); err != nil || !strings.Contains(out, "node-1") {
+					return errors.Join(err, errors.New("there is none"))
+				}
+				return nil
+			})
+		},
+		names: names, nodes: three[:1], show: heldEvents,
+	}, {
+		title: "Mend the label",
+		note:  "The hold ends with its cause. Neither name has left DNS.",
+		do:    func() error { return kubectl("label --overwrite node node-1 node-2 node-3 role=ingress") },
+		names: names, nodes: three,
 	}, {
 		title: "Add node-0",
 		note:  "It sorts first, so the others move up, and none leaves DNS on the way.",
@@ -101,7 +144,7 @@ func story(ctx context.Context, bed *testbed.Bed) []step {
 		names: names, nodes: []string{"node-0", "node-2"},
 	}, {
 		title: "Delete the Ingress of wiki.cern.ch",
-		note:  "That name goes, and the other stays.",
+		note:  "That name goes after the delay, and the other stays.",
 		do:    func() error { return bed.DeleteIngress(ctx, "wiki") },
 		names: []string{"shop"}, nodes: []string{"node-0", "node-2"},
 	}}
@@ -112,6 +155,15 @@ func tell(ctx context.Context, bed *testbed.Bed) error {
 	bystander := addBystander(bed.Cloud)
 	before := bystander.Metadata()
 	steps := story(ctx, bed)
+	// Once it has landed, no write may take shop.cern.ch out of DNS.
+	var landed, lost atomic.Bool
+	bed.Cloud.Observe(func(standin.Write) {
+		if len(bed.Cloud.Resolve("shop")) > 0 {
+			landed.Store(true)
+		} else if landed.Load() {
+			lost.Store(true)
+		}
+	})
 	for i, s := range steps {
 		fmt.Printf("\n[%d/%d] %s\n      %s\n\n", i+1, len(steps), s.title, s.note)
 		start := time.Now()
@@ -122,9 +174,19 @@ func tell(ctx context.Context, bed *testbed.Bed) error {
 		if after := bystander.Metadata(); !maps.Equal(after, before) {
 			return fmt.Errorf("%s: the metadata of %s became %v", s.title, bystander, after)
 		}
+		if lost.Load() {
+			return fmt.Errorf("%s: shop.cern.ch left DNS", s.title)
+		}
 		view, err := describe(ctx, bed)
 		if err != nil {
 			return err
+		}
+		if s.show != "" {
+			out, err := bed.Kubectl(ctx, strings.Fields(s.show)...)
+			if err != nil {
+				return err
+			}
+			view += strings.ReplaceAll("\n$ kubectl "+s.show+"\n"+strings.TrimSpace(out), "\n", "\n      ") + "\n"
 		}
 		fmt.Printf("%s\n      ok, in %.1f s\n", view, took.Seconds())
 	}
@@ -136,9 +198,7 @@ func (s step) play(ctx context.Context, bed *testbed.Bed) error {
 	if err := s.do(); err != nil {
 		return err
 	}
-	want := testbed.Numbered(s.names, s.nodes...)
-	want["worker-1"] = testbed.Carried{Sets: databaseSet}
-	if err := bed.WaitFor(ctx, want); err != nil {
+	if err := bed.WaitFor(ctx, state(s.names, s.nodes)); err != nil {
 		return err
 	}
 	for _, name := range s.names {
@@ -151,6 +211,12 @@ func (s step) play(ctx context.Context, bed *testbed.Bed) error {
 		}
 	}
 	return nil
+}
+
+func state(names, nodes []string) testbed.State {
+	want := testbed.Numbered(names, nodes...)
+	want["worker-1"] = testbed.Carried{Sets: databaseSet}
+	return want
 }
 
 // addBystander adds a server that the agents must leave alone.
