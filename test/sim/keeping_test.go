@@ -112,7 +112,8 @@ func TestACordonedNodeReturnsWhenTheOtherDies(t *testing.T) {
 					r.wait(after)
 					r.kill("n1")
 					r.setReady("n1", false)
-					r.within(2*promptly, func() error { r.wait(promptly); return r.carries(servers[0], 0, "a")() })
+					r.wait(promptly)
+					r.within(0, r.carries(servers[0], 0, "a"))
 					r.within(r.settings.grace+promptly, r.resolves("a", servers[0]))
 					r.cloud.ResetCalls()
 					r.wait(time.Hour)
@@ -234,6 +235,20 @@ func TestRemovalDelay(t *testing.T) {
 		r.exactly(0, "writes", r.cloud.Calls().Writes())
 		r.within(promptly, r.numbered(servers, "a")...)
 	})
+	each("nor one that came and went while the node was kept", func(r *rig, servers []*standin.Server) {
+		r.roll(func(s *settings) { s.grace = time.Hour })
+		r.wait(time.Minute)
+		r.setReady("n1", false)
+		r.wait(time.Minute)
+		r.want("a", "b")
+		r.wait(delay)
+		r.want("a")
+		r.wait(time.Second)
+		r.setReady("n1", true)
+		r.wait(delay - 2*time.Second)
+		r.exactly(0, "writes", r.cloud.Calls().Writes())
+		r.within(2*promptly, r.numbered(servers, "a")...)
+	})
 	each("a waiting name moves with its node, and is added to no server", func(r *rig, servers []*standin.Server) {
 		first := r.addNode("m")
 		r.start("m")
@@ -281,6 +296,19 @@ func TestMostNamesAtOnceAreHeld(t *testing.T) {
 		if r.wait(promptly); r.hold("n0") != "" {
 			t.Error("the hold outlasts its cause")
 		}
+	})
+}
+
+func TestTheLastCopyIsHeldWhenTheClaimGoesFirst(t *testing.T) {
+	story(t, func(_ *testing.T, r *rig) {
+		r.settings.guarded()
+		s := r.cluster(1, "a")[0]
+		r.cloud.SetLatency(time.Second) // so that the label goes before the number is claimed again
+		r.deleteLeases()
+		r.wait(100 * time.Millisecond)
+		r.edit("n0", func(n *node) { n.labelled = false })
+		r.wait(time.Hour)
+		r.within(0, r.carries(s, 0, "a"), r.holds("n0", 0), r.waiting("n0", "last_copy", 1))
 	})
 }
 

@@ -86,7 +86,8 @@ func (m Memory) restore() Memory {
 	m.restored = true
 	m.claims.adoptForNotReady = m.claims.adoptForNotReady || m.claims.holdsAny && len(own) == 0
 	m.claims.holdsAny = len(own) > 0
-	m.past.Claimed = len(own) > 0 || m.past.Claimed && m.keepsNames() // so deleting the Leases ends no hold
+	// While numbered names are left, neither a cache that lags nor deleting the Leases takes the guard off them.
+	m.past.Claimed = len(own) > 0 || m.past.Claimed && len(m.past.Inventory.Shared)+len(m.past.Inventory.Removals) > 0
 	return m
 }
 
