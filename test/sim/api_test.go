@@ -32,6 +32,8 @@ type actor struct {
 	leads bool
 	// saw has the sources, the default class and the endpoints of its last snapshot.
 	saw state
+	// sights has those of all its snapshots, with their times.
+	sights []state
 }
 
 // call applies one request, which takes effect even if its caller dies meanwhile.

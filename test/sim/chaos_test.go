@@ -23,12 +23,13 @@ const (
 	overQuota        tally = "the quota fills up"
 	landedWrite      tally = "a write lands"
 	witnessedRemoval tally = "a name leaves a server for a witness"
+	delayedRemoval   tally = "a name leaves a server after its delay"
 	lastingHold      tally = "a hold lasts until it is approved"
 )
 
 var faults = []tally{
 	staleCache, apiError, crash, failedRead, slowRead, failedWrite, appliedWithError, slowWrite, lateWrite, refusal, handNumbered, overQuota,
-	witnessedRemoval, lastingHold,
+	witnessedRemoval, delayedRemoval, lastingHold,
 }
 
 // editedSet is what an operator puts on a server by hand.

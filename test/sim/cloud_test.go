@@ -55,6 +55,8 @@ type server struct {
 	crossed bool
 	// surplus is set if the last alias POST left keys to be deleted.
 	surplus bool
+	// posted is what that POST listed.
+	posted map[entry]bool
 	// strays are the numbers that the server carries without a claim, and the limit that let each in.
 	strays map[int]tally
 	// lost has each name's last leaving, and turns how often it has come or gone since the cluster came to rest.

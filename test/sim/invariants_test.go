@@ -143,7 +143,7 @@ func (w *write) judgeLanded(listed map[entry]bool) {
 	s.crossed = s.crossed || w.crosses()
 	w.needsTimers = w.needsTimers || w.abandoned || w.crosses()
 	if len(entriesOf(w.post)) > 0 {
-		s.surplus = !maps.Equal(listed, entriesOf(w.result))
+		s.surplus, s.posted = !maps.Equal(listed, entriesOf(w.result)), listed
 	}
 	had, left := services(s.listed, s.metadata[setKey]), services(listed, w.result[setKey])
 	w.judgeFlapping()
@@ -154,6 +154,7 @@ func (w *write) judgeLanded(listed map[entry]bool) {
 		w.judgeLastCopy(service)
 		if !w.actor.flags.protects(w.now(), w.now(), time.Now(), s.id, service) {
 			w.judgeReplaced(service)
+			w.judgeDelay(service)
 			continue
 		}
 		if limit := w.whyLost(service); limit == "" {

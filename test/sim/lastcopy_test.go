@@ -53,6 +53,9 @@ func (w *write) guarded(name string) bool {
 
 // judgeLastCopy checks that a withdrawal or a guarded removal leaves the name on a node that is to keep it.
 func (w *write) judgeLastCopy(name string) {
+	if s := w.server; w.post == nil && s.surplus && !services(s.posted, "")[name] {
+		return // it went with the POST, and LANDB took it up again from one surplus key when another was deleted
+	}
 	guarded := w.guarded(name)
 	w.server.lost[name] = loss{time.Now(), guarded && !w.abandoned && !w.crosses()}
 	if !guarded {
@@ -102,6 +105,35 @@ func (w *write) judgeReplaced(service string) {
 	}) {
 		w.failf("%s: %s is lost before a replacement has published", w, service)
 	}
+}
+
+// judgeDelay checks that an agent has itself seen a name go unasked for the whole of the removal delay.
+func (w *write) judgeDelay(name string) {
+	flags, delay := w.actor.flags, w.actor.flags.delay
+	if delay == 0 && flags.guard {
+		delay = 10 * time.Minute
+	}
+	if delay == 0 || w.actor.leads || w.crosses() || !slices.Contains(w.names, name) || flags.wanted(&w.inputs, name) {
+		return
+	}
+	if flags.ingressService != "" && !w.inputs.hasEndpoint(flags.ingressService, w.actor.node) || w.ever(w.sent.Add(-checkedFor), func(s *state, _ time.Time) bool {
+		n, _ := s.nodeOn(w.server.id)
+		return !n.ready || !n.ingress() || flags.withdraws(n)
+	}) {
+		return // a waiting name never blocks a withdrawal
+	}
+	for _, src := range w.inputs.sources {
+		if src.excluded && slices.Contains(src.hosts, name+".cern.ch") {
+			return
+		}
+	}
+	began := w.sent.Add(-delay)
+	if w.actor.sights[0].at.After(began) || slices.ContainsFunc(w.actor.sights, func(s state) bool {
+		return s.at.After(began) && !s.at.After(w.sent) && flags.wanted(&s, name)
+	}) {
+		w.failf("%s: %s goes before its delay is over", w, name)
+	}
+	w.counts[delayedRemoval]++
 }
 
 // judgeFlapping checks that, once the cluster is at rest, no name keeps coming and going.

@@ -186,5 +186,8 @@ func (v *view) Snapshot() (cluster.Snapshot, error) {
 			snapshot.Nodes = append(snapshot.Nodes, f.nodes(s)...)
 		}
 	}
+	if v.saw.at = time.Now(); !snapshot.OwnNodeOnly {
+		v.sights = append(v.sights, v.saw)
+	}
 	return snapshot, nil
 }
