@@ -121,12 +121,15 @@ func (e cloudEntry) addRegions(entry yaml.Node) {
 }
 
 // fillConnection fills gaps among the usual connection keys. A region that is
-// named in another way decides only where the catalog leaves a choice.
+// named in another way decides only where the catalog leaves a choice, and
+// no other way turns off the check of certificates.
 func (e cloudEntry) fillConnection() {
 	for _, key := range connectionKeys {
-		if key == "region_name" {
+		switch key {
+		case "insecure":
+		case "region_name":
 			e.usual.fill("default_region", e.other[key])
-		} else {
+		default:
 			e.usual.fill(key, e.other[key])
 		}
 	}
