@@ -12,7 +12,8 @@ imagePullSecrets: []
 guarded: true
 
 # The agent's flags in camel case, as docs/settings.md describes them. One that
-# is left empty has its default. Each reaches the pod as a LANDB_* variable.
+# is left empty or "" has its default, and the list [] means none. Each reaches
+# the pod as a LANDB_* variable.
 settings:
   # What is published
   ingressNodeLabels:        # [node-role.kubernetes.io/ingress, role=ingress]

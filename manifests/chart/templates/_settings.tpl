@@ -7,6 +7,11 @@ provider publish-services removal-delay resync-period suffix-offset suffix-polic
 withdraw-on zap-devel zap-log-level
 {{- end }}
 
+{{/* The flags that need no value. */}}
+{{- define "landb.switches" -}}
+dry-run guard-removals keep-last-ingress-node process-classless-ingress publish-services zap-devel
+{{- end }}
+
 {{- define "landb.guarded" -}}
 LANDB_GUARD_REMOVALS: "true"
 LANDB_KEEP_LAST_INGRESS_NODE: "true"
@@ -24,25 +29,30 @@ LANDB_WITHDRAW_ON: cordon,exclude-label,deletion,network-unavailable
 {{- end }}
 {{- end }}
 
-{{/* args as variables. It takes --flag=value, --flag value, and --flag for true. */}}
+{{/* args as variables. It takes --flag=value, --flag value, and a switch alone for true. */}}
 {{- define "landb.args" -}}
 {{- $variables := dict }}
 {{- $awaiting := "" }}
+{{- $bare := dict }}
 {{- range .Values.args }}
   {{- $arg := include "landb.text" . | trim }}
   {{- if hasPrefix "-" $arg }}
     {{- $parts := regexSplit "\\s*=|\\s+" $arg 2 }}
-    {{- $name := print "LANDB_" (first $parts | trimAll "-" | upper | replace "-" "_") }}
+    {{- $flag := eq (first $parts) "-n" | ternary "namespace" (first $parts | trimAll "-" | lower | replace "_" "-") }}
+    {{- $name := print "LANDB_" (upper $flag | replace "-" "_") }}
     {{- include "landb.checkVariable" (list (print "args: " (first $parts)) $name) }}
     {{- $_ := set $variables $name (rest $parts | first | default (eq (len $parts) 1 | ternary "true" "")) }}
     {{- $awaiting = eq (len $parts) 1 | ternary $name "" }}
+    {{- if and $awaiting (not (include "landb.switches" . | splitList " " | has $flag)) }}{{ $_ = set $bare $name $arg }}{{ end }}
   {{- else if and $arg $awaiting }}
     {{- $_ := set $variables $awaiting $arg }}
+    {{- $_ = unset $bare $awaiting }}
     {{- $awaiting = "" }}
   {{- else if $arg }}
     {{- fail (printf "args: %q is not --flag=value. In [brackets] and in --set, a comma ends an item unless it is quoted or escaped." $arg) }}
   {{- end }}
 {{- end }}
+{{- range $bare }}{{ fail (printf "args: %s needs a value, as in %s=VALUE." . .) }}{{ end }}
 {{- toYaml $variables }}
 {{- end }}
 
@@ -70,7 +80,10 @@ however it was given.
   {{- $_ := set $variables "SSL_CERT_DIR" "/etc/openstack-ca" }}
 {{- end }}
 {{- range $key, $value := include "landb.strings" .Values.settings | fromYaml }}
-  {{- $_ := set $variables (print "LANDB_" (snakecase $key | upper)) $value }}
+  {{- /* An empty text leaves the default, as null does. An empty list means none. */}}
+  {{- if or (trim $value) (kindIs "slice" (get $.Values.settings $key)) }}
+    {{- $_ := set $variables (print "LANDB_" (snakecase $key | upper)) $value }}
+  {{- end }}
 {{- end }}
 {{- range $name, $value := include "landb.strings" .Values.env | fromYaml }}
   {{- if hasPrefix "LANDB_" $name }}{{ include "landb.checkVariable" (list (print "env." $name) $name) }}{{ end }}
