@@ -37,7 +37,7 @@ type cleanup struct {
 	candidates []string
 	referrers  []desired.Node
 	lookedUp   map[nova.Locator]bool
-	// searched is when all Nodes were last searched for candidates, and witnessed when the witnesses' servers were read.
+	// searched is when all Nodes were last searched for candidates, and witnessed when the witnesses' servers last agreed.
 	searched, witnessed time.Time
 	// lacks has, by node, what a witness has failed to vouch for during this attempt.
 	lacks map[string][]landb.Name
@@ -220,7 +220,8 @@ func (c *cleanup) includeAllReferrers(ctx context.Context, d decision) (decision
 	if all.sameGrounds(d) {
 		return d, err
 	}
-	if err == nil && d.trim != nil && len(all.users) == 1 {
+	// A challenge ends with its node's change or departure. A second user leaves nothing to do, or to retry.
+	if err == nil && d.trim != nil && len(all.users) <= 1 {
 		err = errOvertaken
 	}
 	return all, err

@@ -45,10 +45,12 @@ func (c *cleanup) confirmWitnesses(ctx context.Context, d decision) error {
 	witnesses := suffix.Witnesses{Node: c.config.Nodes.Node, Claims: c.listClaims}
 	if time.Since(c.witnessed) > confirmationLife {
 		witnesses.Metadata = c.config.Cloud.Metadata
-		defer func() { c.witnessed = time.Now() }()
 	}
 	if err := witnesses.Confirm(ctx, d.witnesses()); err != nil {
 		return err
+	}
+	if witnesses.Metadata != nil {
+		c.witnessed = time.Now()
 	}
 	if d.trim != nil {
 		c.adopt(ctx, *d.trim)
