@@ -24,8 +24,8 @@ var synonyms = map[string]string{
 	"default_domain_id": "default_domain", "endpoint_type": "interface", "cloud": "profile",
 }
 
-// aside returns a view of e in which no key counts as usual.
-func (e cloudEntry) aside() cloudEntry { return cloudEntry{e.other, e.other} }
+// asFallback returns a view of e in which no key counts as usual.
+func (e cloudEntry) asFallback() cloudEntry { return cloudEntry{e.other, e.other} }
 
 // addFiles adds the chosen entry of both files. secure.yaml wins.
 func (e cloudEntry) addFiles(secure, clouds cloudsFile) error {
@@ -115,7 +115,7 @@ func (e cloudEntry) addRegions(entry yaml.Node) {
 		}
 		e.other.fill("region_name", region.Name)
 		if region.Name == cmp.Or(e.usual["region_name"], e.other["region_name"]) {
-			_ = e.aside().add(region.Values)
+			_ = e.asFallback().add(region.Values)
 		}
 	}
 }

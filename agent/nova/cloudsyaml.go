@@ -44,7 +44,7 @@ func readCloud(env settings) (settings, error) {
 	var profileErr error
 	if profile := e.other["profile"]; profile != "" {
 		public, err := readClouds(findFile("", "clouds-public"))
-		profileErr = cmp.Or(err, public.blame(e.aside().add(public.Profiles[profile])))
+		profileErr = cmp.Or(err, public.blame(e.asFallback().add(public.Profiles[profile])))
 	}
 	e.fillConnection()
 	for _, key := range []string{"password", "interface", "cacert"} {

@@ -61,7 +61,7 @@ func (s suspects) halve(names []landb.Name, want desired.Want) suspects {
 	s = s.without(names)
 	namespace := func(name landb.Name) string { namespace, _ := want.Origin(name); return namespace }
 	elsewhere := func(name landb.Name) bool { _, published := want.Origin(name); return published }
-	if first, rest := part(names, elsewhere); len(first) > 0 && len(rest) > 0 {
+	if first, rest := partition(names, elsewhere); len(first) > 0 && len(rest) > 0 {
 		return slices.Concat(suspects{first, rest}, s)
 	}
 	namespaces := sets.New[string]()
@@ -69,18 +69,18 @@ func (s suspects) halve(names []landb.Name, want desired.Want) suspects {
 		namespaces.Insert(namespace(name))
 	}
 	if sorted := sets.List(namespaces); len(sorted) > 1 {
-		first, rest := part(names, func(name landb.Name) bool { return namespace(name) < sorted[len(sorted)/2] })
+		first, rest := partition(names, func(name landb.Name) bool { return namespace(name) < sorted[len(sorted)/2] })
 		if len(rest) < len(first) {
 			first, rest = rest, first
 		}
 		return slices.Concat(suspects{first, rest}, s)
 	}
 	s = slices.Concat(suspects{names[:len(names)/2], names[len(names)/2:]}, s)
-	ahead, behind := part(s, func(batch []landb.Name) bool { return elsewhere(batch[0]) || !namespaces.Has(namespace(batch[0])) })
+	ahead, behind := partition(s, func(batch []landb.Name) bool { return elsewhere(batch[0]) || !namespaces.Has(namespace(batch[0])) })
 	return append(ahead, behind...)
 }
 
-func part[S ~[]T, T any](items S, test func(T) bool) (passing, rest S) {
+func partition[S ~[]T, T any](items S, test func(T) bool) (passing, rest S) {
 	for _, item := range items {
 		if test(item) {
 			passing = append(passing, item)
