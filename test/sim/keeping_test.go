@@ -274,10 +274,10 @@ func TestMostNamesAtOnceAreHeld(t *testing.T) {
 		first := r.hold("n0")
 		r.told("n0", "RemovalHeld", "kubectl annotate", "node n0 landb.cern.ch/approve-removal="+first)
 		r.restart("n0")
-		r.approve("n1", "yes")
+		r.approve("n1", r.hold("n1")+"0")
 		r.wait(time.Hour)
 		r.exactly(0, "writes", r.cloud.Calls().Writes())
-		r.within(0, r.waiting("n0", "held", 3))
+		r.within(0, r.waiting("n0", "held", 3), r.waiting("n1", "held", 3))
 
 		r.want("a", "new")
 		r.edit("n0", func(n *node) { n.sets = "WEB" })
