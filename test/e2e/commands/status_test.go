@@ -118,16 +118,19 @@ func TestLandbAliasesAreWrittenOnlyWhenWrong(t *testing.T) {
 	bed.Kubectl("delete", "landbalias", "shop", "--wait=false")
 	bed.DeleteIngress("old")
 	showsAliases(bed, "shop.cern.ch 1/1 Published", "old.cern.ch 1/1 Delayed", "Ingress default/old was deleted; it goes at")
+	expect(t, bed.Kubectl("describe", "landbalias", "old"), "Removal Time:")
 
+	// A restart may lengthen a delay, so the waiting name's object must only be the same one.
 	versions := func() string {
-		return bed.Kubectl("get", "landbalias", "old", "shop", "-o", "jsonpath={.items[*].metadata.resourceVersion} {.items[0].status.removalTime}")
+		return bed.Kubectl("get", "landbalias", "old", "shop", "-o",
+			"jsonpath={.items[1].metadata.resourceVersion} {.items[0].metadata.uid} {.items[0].status.state}")
 	}
 	before := versions()
 	bed.Agent("node-1").Stop()
 	bed.StartAgent("node-1")
 	bed.SetIngress("wiki", "wiki.cern.ch")
 	showsAliases(bed, "wiki.cern.ch 1/1 Published")
-	if after := versions(); after != before || !strings.HasSuffix(after, "Z") {
+	if after := versions(); after != before {
 		t.Errorf("a new leader took the objects from %q to %q", before, after)
 	}
 }
