@@ -64,6 +64,9 @@ func (f *Forecast) otherHolders(name landb.Name) (holders []Holder) {
 			h.Remedy = fmt.Sprintf("remove %s from %s, or to share the name change it there to %s", h.Entry, h.ServerName, f.unused(name))
 		default:
 			h.Remedy = fmt.Sprintf("set --suffix-offset=%d, which is past the numbers that %s and other servers outside the cluster use", f.freeOffset, h.ServerName)
+			if e.server.Metadata.Owner() != "" {
+				h.Remedy += "; higher is better, since another cluster may grow or borrow the next number"
+			}
 		}
 		holders = append(holders, h)
 	}

@@ -61,7 +61,9 @@ func (v *vacancy) confirmIn(ctx context.Context, namespace string) error {
 	if alive {
 		return fmt.Errorf("the agent on %s is alive and leads in %s, so the keys would be put back: uninstall first", node, namespace)
 	}
-	v.stale[namespace] = string(raw)
+	if err == nil {
+		v.stale[namespace] = string(raw)
+	}
 	return err
 }
 
