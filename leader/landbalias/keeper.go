@@ -41,6 +41,8 @@ type term struct {
 	// wanted is nil before the first snapshot, and stored while the objects cannot be listed.
 	wanted map[key]alias
 	stored map[key]object
+	// unlisted is the last snapshot, if it came while the objects could not be listed.
+	unlisted *cluster.Snapshot
 	// queue has the objects that may need a write, the most urgent first.
 	queue []key
 	// failing has the namespaces in which a write failed. They wait for the next try, and hold up no other.
@@ -108,6 +110,9 @@ func (t *term) list(ctx context.Context) {
 		return
 	}
 	t.relist.Reset()
+	if t.unlisted != nil { // only the objects tell in which namespaces a waiting name was asked for
+		t.update(ctx, *t.unlisted)
+	}
 	t.enqueueAll()
 }
 
@@ -120,6 +125,9 @@ func (t *term) complain(ctx context.Context, err error) {
 }
 
 func (t *term) update(ctx context.Context, snapshot cluster.Snapshot) {
+	if t.unlisted = nil; t.stored == nil {
+		t.unlisted = &snapshot
+	}
 	forecast := publication.Facts{Snapshot: snapshot, Policy: t.Policy, Now: time.Now()}.Forecast()
 	wanted, leftOut := aliases(forecast, slices.AppendSeq(slices.Collect(maps.Keys(t.stored)), maps.Keys(t.wanted)))
 	if leftOut > 0 && !t.full {

@@ -153,3 +153,42 @@ func TestNoNamespaceCrowdsOutAnother(t *testing.T) {
 		t.Errorf("kept %d and left out %d; has the small namespace's: %t; has the big one's newest: %t", len(wanted), leftOut, small, newest)
 	}
 }
+
+// waiting has shop wait for its removal, since an object of the namespace web has gone.
+func waiting(asked ...string) cluster.Snapshot {
+	s := site(nil, asked...)
+	s.Claims[0].Report.Inventory.Removals = []desired.Removal{{
+		Terms: desired.Terms{Cause: "Ingress web/secret was deleted", Object: "Ingress web/secret", Wait: desired.Delayed}, Names: []landb.Name{"shop"},
+	}}
+	return s
+}
+
+func TestNoNamespaceLearnsOfAnothersObject(t *testing.T) {
+	s := waiting("excluded/shop")
+	s.Requests[0].Exclude = "true"
+	keys := []key{{Namespace: "web", Name: "shop"}, {Namespace: "we", Name: "shop"}, {Namespace: "excluded", Name: "shop"}}
+	wanted, _ := aliases(publication.Facts{Snapshot: s, Policy: desired.Policy{RemovalDelay: new(time.Hour)}}.Forecast(), keys)
+	for _, k := range keys {
+		if a := wanted[k]; a.State != publication.Delayed || strings.Contains(a.Message, "secret") != (k.Namespace == "web") {
+			t.Errorf("%s is %s: %s", k, a.State, a.Message)
+		}
+	}
+}
+
+func TestAWaitingNameKeepsItsObjectThroughAFailedList(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, shop := newRig().versioned(), []landb.Name{"shop"}
+		r.newTerm(t)
+		r.expect(t, site(shop, "web/shop"), announced, "create in web")
+		r.expect(t, site(shop), "update in web")
+		lists := 0
+		r.api.PrependReactor("list", "*", func(clienttesting.Action) (bool, runtime.Object, error) {
+			lists++
+			return lists == 1, nil, errors.New("away")
+		})
+		r.newTerm(t)
+		r.expect(t, site(shop))
+		time.Sleep(time.Minute)
+		r.expect(t, site(shop))
+	})
+}

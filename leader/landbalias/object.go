@@ -62,6 +62,9 @@ type alias struct {
 // asks for any more, it keeps those whose name is still on a server.
 func aliases(f *publication.Forecast, existing []key) (wanted map[key]alias, leftOut int) {
 	wanted = map[key]alias{}
+	summarize := func(k key, requests []publication.Request) publication.Summary {
+		return f.ExplainFor(landb.Name(k.Name).Host(), requests).SeenFrom(k.Namespace).Summary()
+	}
 	asked := inTurn(f.Requests)
 	for _, requests := range asked[:min(len(asked), maxAliases)] {
 		var a alias
@@ -72,13 +75,14 @@ func aliases(f *publication.Forecast, existing []key) (wanted map[key]alias, lef
 				a.admitted = append(a.admitted, r.Object)
 			}
 		}
-		a.Summary = f.ExplainFor(requests[0].name.Host(), judged).Summary()
-		wanted[key{Namespace: requests[0].Object.Namespace, Name: string(requests[0].name)}] = a
+		k := key{Namespace: requests[0].Object.Namespace, Name: string(requests[0].name)}
+		a.Summary = summarize(k, judged)
+		wanted[k] = a
 	}
 	slices.SortFunc(existing, compareKeys)
 	for _, k := range existing {
 		if _, asked := wanted[k]; !asked && len(wanted) < maxAliases && len(f.State.Askers(landb.Name(k.Name))) == 0 {
-			if summary := f.ExplainFor(landb.Name(k.Name).Host(), nil).Summary(); len(summary.Nodes) > 0 {
+			if summary := summarize(k, nil); len(summary.Nodes) > 0 {
 				wanted[k] = alias{Summary: summary}
 			}
 		}

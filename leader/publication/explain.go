@@ -95,6 +95,17 @@ func (f *Forecast) ExplainFor(host string, requests []Request) Explanation {
 	return e
 }
 
+// SeenFrom leaves out the cause of a removal if it names an object of another namespace.
+func (e Explanation) SeenFrom(namespace string) Explanation {
+	e.Servers = slices.Clone(e.Servers)
+	for i, p := range e.Servers {
+		if p.terms.Object != "" && !strings.Contains(p.terms.Object, " "+namespace+"/") {
+			e.Servers[i].Message = strings.Replace(p.Message, p.terms.Cause, "no admitted object asks for it any more", 1)
+		}
+	}
+	return e
+}
+
 // placements includes servers outside the cluster, which may share the name or stand in its way.
 func (f *Forecast) placements(name landb.Name) []Placement {
 	placements := []Placement{}
@@ -183,7 +194,8 @@ type Summary struct {
 	Remedy  string `json:"remedy"`
 	// Until is when a Delayed name leaves the last of its servers.
 	Until time.Time `json:"-"`
-	// Incomplete is set if an object's admitted name is not on all the nodes that should carry it, or has none.
+	// Incomplete is set if an admitted name is not on all the nodes that should carry it, or has none.
+	// A Node's own name counts only where a report shows that it is missing.
 	Incomplete bool `json:"-"`
 }
 
@@ -195,13 +207,14 @@ func (e Explanation) Summary() Summary {
 		s.Message, s.Remedy = last.Message, last.Remedy
 	}
 	var waiting Placement
-	carry, should := 0, 0
+	carry, should, lacking := 0, 0, false
 	for _, p := range e.Servers {
 		if len(p.Current) > 0 {
 			s.Nodes = append(s.Nodes, p.title())
 		}
 		if len(p.Wanted) > 0 {
 			carry, should = carry+min(len(p.Current), 1), should+1
+			lacking = lacking || len(p.Current) == 0 && p.Reason != Unknown
 		}
 		if waiting.State != Held && (p.State == Held || p.State == Delayed && !p.until.Before(waiting.until)) {
 			waiting = p
@@ -210,7 +223,7 @@ func (e Explanation) Summary() Summary {
 	admitted := false
 	for _, r := range e.Requests {
 		s.Objects, admitted = append(s.Objects, r.Object()), admitted || r.Reason == ""
-		s.Incomplete = s.Incomplete || r.Reason == "" && r.Namespace != "" && carry < max(should, 1)
+		s.Incomplete = s.Incomplete || r.Reason == "" && (lacking || r.Namespace != "" && carry < max(should, 1))
 	}
 	s.Objects, s.Carried = slices.Compact(s.Objects), fmt.Sprintf("%d/%d", carry, should)
 	switch {

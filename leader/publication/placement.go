@@ -43,6 +43,7 @@ type Placement struct {
 	Message string `json:"message,omitempty"`
 
 	until    time.Time
+	terms    desired.Terms
 	refusals suffix.Refusals
 }
 
@@ -54,6 +55,7 @@ func (s Server) place(name landb.Name) (Placement, bool) {
 	p := Placement{Node: s.Node.Name, ServerID: s.ID, ServerName: s.Name, Wanted: landb.Texts(wanted), Current: landb.Texts(has)}
 	inventory := s.Past().Inventory
 	terms, _ := inventory.Find(name)
+	p.terms = terms
 	switch {
 	case s.NotOurs, len(has)+len(wanted)+len(named(s.eligible, name)) == 0:
 		return p, false

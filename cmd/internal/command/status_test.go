@@ -200,3 +200,15 @@ func TestOtherHoldersAndHandovers(t *testing.T) {
 		}
 	}
 }
+
+func TestStatusFailsWhileAnIngressNodeLacksItsOwnName(t *testing.T) {
+	refused := reporting(func(r *suffix.Report) { r.Refused = []landb.Name{"nats", "edge-0"} })
+	for name, s := range map[string]facts{
+		"pinned":    site(edge("a", marked("shop--load-0-")).aliases("nats")),
+		"templated": site(edge("a", marked("shop--load-0-"))).with(template),
+	} {
+		if code, text := s.with(refused).with(withoutNova).status("a").summary(); code != Differs {
+			t.Errorf("%s: exit code %d: %s", name, code, text)
+		}
+	}
+}
