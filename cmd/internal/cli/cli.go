@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -147,12 +148,14 @@ func (l *commandLine) check(v verb, name string, args []string) error {
 			stray = f.Name
 		}
 	})
-	l.JSON = strings.EqualFold(l.output, "json")
-	switch {
+	l.JSON, l.Resolve = strings.EqualFold(l.output, "json"), l.Resolve || l.DNSServer != ""
+	switch _, port, _ := net.SplitHostPort(l.DNSServer); {
 	case stray != "":
 		return fmt.Errorf("%s takes no --%s; see --help", name, stray)
 	case !l.JSON && !strings.EqualFold(l.output, "table"):
 		return fmt.Errorf("--output must be table or json, not %q", l.output)
+	case l.DNSServer != "" && port == "":
+		return fmt.Errorf("--dns-server must be HOST:PORT, not %q", l.DNSServer)
 	case v.takes != noArgument && len(args) != 1:
 		return fmt.Errorf("%s takes %s", name, v.takes)
 	case v.takes == aHost:

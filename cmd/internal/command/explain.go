@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -28,9 +27,6 @@ func Explain(ctx context.Context, o Options) (Code, error) {
 	if host == "" {
 		return Failed, fmt.Errorf("%q is not a name, a host or a URL", o.Host)
 	}
-	if _, port, _ := net.SplitHostPort(o.DNSServer); o.DNSServer != "" && port == "" {
-		return Failed, fmt.Errorf("--dns-server must be HOST:PORT, not %q", o.DNSServer)
-	}
 	s, err := openCluster(ctx, o)
 	if err != nil {
 		return Failed, err
@@ -47,7 +43,7 @@ func Explain(ctx context.Context, o Options) (Code, error) {
 	if noNova != nil {
 		e.FromReports = noNova.Error()
 	}
-	if e.Last().Reason == "" && (o.Resolve || o.DNSServer != "") {
+	if e.Last().Reason == "" && o.Resolve {
 		answers, err := resolve(ctx, o.DNSServer, append(e.serverHosts(), host))
 		if err != nil {
 			return Failed, err

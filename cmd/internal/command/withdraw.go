@@ -61,10 +61,6 @@ type withdrawal struct {
 // Withdraw takes a node's shared names out of DNS, and returns once it can be drained.
 func Withdraw(ctx context.Context, o Options) (Code, error) {
 	o.Node = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(o.Node)), "node/") // as kubectl prints it
-	o.Resolve = o.Resolve || o.DNSServer != ""
-	if _, port, _ := net.SplitHostPort(o.DNSServer); o.DNSServer != "" && port == "" {
-		return Failed, fmt.Errorf("--dns-server must be HOST:PORT, not %q", o.DNSServer)
-	}
 	if o.Timeout <= 0 || o.DNSLag < 0 {
 		return Failed, errors.New("--timeout must be above 0, and --dns-lag at least 0")
 	}
@@ -103,11 +99,16 @@ func (w *withdrawal) run(ctx context.Context) (outcome, string, error) {
 		return undone, "The annotation is gone, but the names stay away: " + w.node.Withdrawal.Cause() + ".", nil
 	case w.o.Undo:
 		return undone, "The annotation is gone. DNS follows about 15 minutes after the names return to the server.", nil
-	case !w.node.Ingress && len(suffix.Of(w.node, w.claims)) == 0 && !w.o.Resolve:
+	case w.needsNoWait():
 		return nothingToDo, "It is no ingress node and carries no shared name, so it can be drained. If it was one just now, check with --resolve.", nil
 	}
 	progressf("Annotated node %s.", w.node.Name)
 	return w.await(ctx)
+}
+
+// needsNoWait is false of an excluded node, which lets go at once but stays in DNS as long as any other.
+func (w *withdrawal) needsNoWait() bool {
+	return !w.node.Ingress && w.node.Exclude == "" && len(suffix.Of(w.node, w.claims)) == 0 && !w.o.Resolve
 }
 
 // prepare makes every read that the wait needs, so that a missing right changes nothing.
@@ -207,13 +208,17 @@ func (w *withdrawal) observe(ctx context.Context) departure {
 
 // dnsObstacle returns why DNS may still lead to the node, or "". A host that has been seen not to is asked for no more.
 func (w *withdrawal) dnsObstacle(ctx context.Context, letGo time.Time) string {
-	if left := w.o.DNSLag - time.Since(letGo); !w.o.Resolve && left > 0 {
+	left := w.o.DNSLag - time.Since(letGo)
+	if !w.o.Resolve && left > 0 {
 		return fmt.Sprintf("DNS may give its address for up to %d min more", (left+time.Minute-1)/time.Minute)
 	}
 	for ; len(w.hosts) > 0; w.hosts = w.hosts[1:] {
 		answers, err := resolve(ctx, w.o.DNSServer, w.hosts[:1])
 		if err != nil {
 			return err.Error()
+		}
+		if len(answers) == 0 && left > 0 { // this resolver cannot see the name, or it is new and yet to come with the node's address
+			return fmt.Sprintf("DNS has no address for %s, which proves nothing until --dns-lag is over", w.hosts[0])
 		}
 		if slices.ContainsFunc(answers[w.hosts[0]], func(address string) bool { return slices.Contains(w.addresses, address) }) {
 			return "DNS still gives its address for " + w.hosts[0]
