@@ -90,3 +90,6 @@ func (c *causes) index() {
 		note(object)
 	}
 }
+
+// Unasked reports whether no object is known to have asked for the names, as with those that were set by hand.
+func (t Terms) Unasked() bool { return t.Cause == unaskedCause }
