@@ -19,6 +19,8 @@ const (
 	countedHosts = 5000
 	// atOnce is ample for an agent to start and write, and far below what a quadratic pass takes.
 	atOnce = 10 * time.Second
+	// untouched is how far an idle agent's data segment exceeds its resident memory. The cap counts it, and a container's does not.
+	untouched = 50 * mebibyte
 )
 
 // oversize is a set of large Ingresses, in a namespace of their own.
@@ -108,7 +110,7 @@ func (b *bench) beside(ctx context.Context, size oversize) (_ row, err error) {
 		return row{}, err
 	}
 	capped := "with no cap"
-	if exec.CommandContext(ctx, "prlimit", fmt.Sprint("--pid=", agent.PID()), fmt.Sprint("--data=", limit)).Run() == nil {
+	if exec.CommandContext(ctx, "prlimit", fmt.Sprint("--pid=", agent.PID()), fmt.Sprint("--data=", limit+untouched)).Run() == nil {
 		capped = "capped at " + mib(limit) // past which the kernel refuses it memory, and it dies
 	}
 	err = r.Eventually(ctx, "another namespace's name", func() error {
