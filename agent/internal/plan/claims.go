@@ -65,6 +65,8 @@ func (c claims) after(a Action, out Outcome) claims {
 		c.reconciliation = reconciliation{}
 	case a.Verb == DeleteClaim && out.Unconfirmed == nil:
 		c.all, c.ahead, c.holdsAny = without(a.Claim.Number), true, false
+	case a.Verb == CreateClaim && len(c.adoptions) > 0 && out.Unconfirmed != nil && !errors.Is(out.Unconfirmed, suffix.ErrConflict):
+		c.adoptions, c.serversListed = nil, false // that number may still be free, and on the other's server
 	case a.Verb == CreateClaim && len(c.adoptions) > 0:
 		c.adoptions = c.adoptions[1:]
 	case a.Verb == CreateClaim, a.Verb == UpdateClaim:
