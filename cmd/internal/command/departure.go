@@ -49,7 +49,7 @@ func judgeReport(node desired.Node, report suffix.Report) departure {
 	case !node.Ready:
 		d.obstacle = "it is not Ready, and its server is kept as it is or cannot be cleared"
 	case len(blocked) > 0 && i.Hold != "" && node.Ingress:
-		d.obstacle = "it has the last copy of names whose removal is held. " + i.HoldMessage(node.Name)
+		d.obstacle = fmt.Sprintf("it has the last copy of %s, and a removal is held: the status command shows why, and how to approve it", landb.Abridge(blocked))
 	case len(blocked) > 0 && (i.Withdrawal == desired.Annotated || !node.Ingress):
 		d.obstacle = fmt.Sprintf("no other node that could take over has published %s: add or uncordon an ingress node", landb.Abridge(blocked))
 	case i.Withdrawal != desired.Annotated:
