@@ -107,6 +107,9 @@ func (in *Inputs) Add(sources ...*Source) {
 	}
 }
 
+// ownHostsAnnotation may leave out the domain, as a Node's annotations may. Other tools' keys may not.
+const ownHostsAnnotation = "landb.cern.ch/hosts"
+
 // AnnotatedHosts returns the hosts in an object's HostAnnotations. Quotes and brackets are
 // ignored. Spaces part only whole hosts, so "my shop.cern.ch" is reported and gives no "shop".
 func (p Policy) AnnotatedHosts(o metav1.Object) []string {
@@ -118,7 +121,10 @@ func (p Policy) AnnotatedHosts(o metav1.Object) []string {
 				words = []string{item}
 			}
 			for _, word := range words {
-				hosts = append(hosts, normalize(word))
+				if word = normalize(word); key == ownHostsAnnotation && word != "" && !strings.Contains(word, ".") {
+					word += landb.Domain
+				}
+				hosts = append(hosts, word)
 			}
 		}
 	}

@@ -151,3 +151,11 @@ func TestWhatIsPastALimitIsLeftOutAndReportedOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyOurOwnAnnotationMayLeaveOutTheDomain(t *testing.T) {
+	policy := Policy{HostAnnotations: []string{ownHostsAnnotation, "theirs"}}
+	got := policy.AnnotatedHosts(annotatedIngress("web", map[string]string{ownHostsAnnotation: " Shop, ,a.example.org", "theirs": "localhost"}))
+	if hosts := strings.Join(strings.Fields(strings.Join(got, " ")), ","); hosts != "shop.cern.ch,a.example.org,localhost" {
+		t.Errorf("got %q", got)
+	}
+}
