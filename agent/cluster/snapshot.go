@@ -70,7 +70,14 @@ func (c *requestCache) get(a asking) desired.Inputs {
 }
 
 func newSnapshot(objects []trimmed, requests *requestCache) Snapshot {
-	b := builder{hasNode: map[string]bool{}}
+	nodes := 0
+	for _, object := range objects {
+		if _, isNode := object.(*node); isNode {
+			nodes++
+		}
+	}
+	b := builder{hasNode: make(map[string]bool, nodes)}
+	b.Nodes = slices.Grow(b.Nodes, nodes) // growing by steps would be most of the leader's garbage
 	b.Endpoints, b.UnknownEndpoints = map[types.NamespacedName][]string{}, map[types.NamespacedName]bool{}
 	for _, object := range objects {
 		object.addTo(&b)
