@@ -269,7 +269,7 @@ func TestNamespacesTakeTurns(t *testing.T) {
 		r.Object.Namespace, r.Created = r.Host[:1], int64(-i) // the last is the oldest
 	}
 	s.other("w", "a1")
-	s.in.Nodes = append(s.others, s.me)
+	s.in.Nodes = append([]Node{s.me}, s.others...)
 	want := s.Decide(s.in, now).Want(s.me)
 	if got := landb.Texts(want.InTurn(want.Entries(landb.NoSuffix))); !slices.Equal(got, strings.Fields("a1 a4 z2 a3 z1 a2")) {
 		t.Errorf("got %q", got)

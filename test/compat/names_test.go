@@ -16,8 +16,8 @@ import (
 )
 
 // wantKept fails if the first group of pattern finds a name in before that it
-// does not find in after. It returns the names in before.
-func wantKept(t *testing.T, what, pattern, before, after string) []string {
+// does not find in after.
+func wantKept(t *testing.T, what, pattern, before, after string) {
 	t.Helper()
 	find := func(text string) sets.Set[string] {
 		names := sets.New[string]()
@@ -33,7 +33,6 @@ func wantKept(t *testing.T, what, pattern, before, after string) []string {
 	if lost := released.Difference(find(after)); lost.Len() > 0 {
 		t.Errorf("lost %s: %q", what, sets.List(lost))
 	}
-	return sets.List(released)
 }
 
 func (v version) help(t *testing.T, command ...string) string {

@@ -240,7 +240,7 @@ func (m Memory) afterRefusal(now time.Time, a Action, err error) Memory {
 			scale.Longest = backoff.Outage().Longest
 		}
 		others := slices.DeleteFunc(slices.Clone(s.refused), func(name landb.Name) bool { return name == a.trying[0] })
-		s.refused, t.refused = append(others, a.trying[0]), later(t.refused, scale, now, 0)
+		s.refused, t.refused = slices.Concat(others, a.trying[:1]), later(t.refused, scale, now, 0)
 	case len(a.trying) == 1: // it is retried first and soon, since a passing fault may have hit it
 		s.refused, s.unproven = slices.Concat(a.trying, s.refused), true
 		s.suspects, t.refused = s.suspects.without(a.trying), later(backoff.Timer{}, refusalScale(), now, 0)

@@ -24,8 +24,9 @@ func twoNodes(t *testing.T) (*testbed.T, []string) {
 	return bed, []string{"KUBECONFIG=" + bed.Kubeconfig}
 }
 
-func expectAnnotation(t *testing.T, bed *testbed.T, name, want string) {
+func expectAnnotation(t *testing.T, bed *testbed.T, want string) {
 	t.Helper()
+	const name = "node-1"
 	node, err := bed.Client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
 	bed.Must(err)
 	if got := node.Annotations["landb.cern.ch/withdraw"]; got != want {
@@ -77,7 +78,7 @@ func TestWithdrawWaitsForTheServerAndThenForDNS(t *testing.T) {
 	bed.Must(err)
 	dns.Freeze()
 	expect(t, run(t, bed, env, 0, "withdraw", "node-1", "--dry-run").Stdout, "Nothing was changed")
-	expectAnnotation(t, bed, "node-1", "")
+	expectAnnotation(t, bed, "")
 
 	gate := standin.NewGate()
 	bed.Cloud.Inject(standin.Times(1, standin.Call.IsWrite, gate.HoldAndApply()))
@@ -88,7 +89,7 @@ func TestWithdrawWaitsForTheServerAndThenForDNS(t *testing.T) {
 	dns.Thaw()
 	command.ends(t, 0, "Node node-1: Withdrawn. It can be drained.")
 	bed.WaitFor(testbed.State{"node-2": testbed.Aliases(1, "shop")})
-	expectAnnotation(t, bed, "node-1", "true")
+	expectAnnotation(t, bed, "true")
 
 	report := decode[struct{ Node, Outcome string }](t, run(t, bed, env, 0, "withdraw", "node-1", "--dns-lag=1s", "-o", "json"))
 	if report.Node != "node-1" || report.Outcome != "Withdrawn" {
@@ -99,7 +100,7 @@ func TestWithdrawWaitsForTheServerAndThenForDNS(t *testing.T) {
 
 	run(t, bed, env, 0, "withdraw", "--undo", "node-2")
 	expect(t, run(t, bed, env, 0, "--undo", "withdraw", "node-1").Stdout, "Undone")
-	expectAnnotation(t, bed, "node-1", "")
+	expectAnnotation(t, bed, "")
 	bed.WaitFor(testbed.Numbered([]string{"shop"}, "node-1", "node-2"))
 }
 
@@ -128,7 +129,7 @@ func TestWithdrawSaysWhatIsInTheWay(t *testing.T) {
 	expect(t, run(t, bed, bed.PodEnv("node-1"), 1, "withdraw", "node-1").Stderr, "your own right to patch the Node")
 	expect(t, run(t, bed, env, 1, "withdraw").Stderr, "withdraw takes the name of one Node")
 	expect(t, run(t, bed, env, 1, "withdraw", "node-1", "--timeout=0").Stderr, "--timeout must be above 0")
-	expectAnnotation(t, bed, "node-1", "")
+	expectAnnotation(t, bed, "")
 
 	bed.Agent("node-1").Stop()
 	expect(t, run(t, bed, env, 2, "withdraw", "node-1", "--timeout=1s", "--dns-lag=0").Stdout, "its agent has not acted on the annotation")

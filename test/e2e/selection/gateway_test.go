@@ -182,7 +182,7 @@ func TestRoutes(t *testing.T) {
 	g.accepted(kind, "team", "narrow/team", "a.team.cern.ch", "a.b.team.cern.ch", "team.cern.ch", "outside.cern.ch", "*.cern.ch")
 	g.accepted(kind, "exact", "narrow/exact", "*.cern.ch", "inexact.cern.ch")
 	waitFor("pending a.team a.b.team exact own", "wiki docs")
-	waitForWarning(t, bed, "team", "HostSkipped", "*.team.cern.ch", "wildcard")
+	waitForSkip(t, bed, "team", "*.team.cern.ch", "wildcard")
 
 	t.Log("A Gateway that opts out hides its own names, and not those that routes get from it.")
 	g.exclude("Gateway", "narrow")

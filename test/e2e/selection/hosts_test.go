@@ -47,7 +47,7 @@ func TestAnIngressWinsOverTheAnnotationAndThatOverTheTemplate(t *testing.T) {
 
 	bed.SetIngress("broker", "broker.cern.ch")
 	bed.WaitFor(testbed.State{"node-1": testbed.Aliases(0, "broker").And("node-1-probe")})
-	waitForWarning(t, bed, "node-1", "HostSkipped", "Broker.cern.ch", "an Ingress")
+	waitForSkip(t, bed, "node-1", "Broker.cern.ch", "an Ingress")
 
 	bed.Annotate("node-1", hostKey+"-")
 	bed.SetIngress("broker", "node-1-probe.cern.ch")
@@ -127,7 +127,7 @@ func TestBadAnnotationsAreReportedAndHarmNothingElse(t *testing.T) {
 		{"worker", "edge.cern.ch", "only an ingress node"},
 		{"shop", "perhaps", "neither true nor false"},
 	} {
-		waitForWarning(t, bed, want.object, "HostSkipped", want.value, want.cause)
+		waitForSkip(t, bed, want.object, want.value, want.cause)
 	}
 }
 

@@ -89,13 +89,13 @@ func TestEveryKindOfService(t *testing.T) {
 	}
 	bed.StartAgents("node-1", "node-2")
 	waitFor("port local headless", "port pooled proxy headless")
-	waitForWarning(t, bed, "balanced", "HostSkipped", "balanced.cern.ch", "tag on the load balancer")
-	waitForWarning(t, bed, "external", "HostSkipped", "external.cern.ch", "ExternalName")
+	waitForSkip(t, bed, "balanced", "balanced.cern.ch", "tag on the load balancer")
+	waitForSkip(t, bed, "external", "external.cern.ch", "ExternalName")
 	if got, want := s.read("node-2", "endpointslices"), names("headless local podless proxy"); !slices.Equal(got, want) {
 		t.Errorf("the EndpointSlices of %q were read, want those of %q", got, want)
 	}
-	if plan := bed.Run(bed.Agent("node-1").Env, "plan"); plan.Code == 1 || !strings.Contains(plan.Stdout, "balanced.cern.ch") {
-		t.Errorf("plan should list what is skipped: %s", plan)
+	if plan := bed.Run(bed.Agent("node-1").Env, "plan"); plan.Code != 0 || !strings.Contains(plan.Stdout, "balanced.cern.ch") {
+		t.Errorf("plan should be in sync, and list what is skipped: %s", plan)
 	}
 
 	t.Log("A name follows its pod, and never leaves as the last copy.")

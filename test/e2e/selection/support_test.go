@@ -114,9 +114,10 @@ func forbidDuplicates(t *testing.T, cloud *standin.Cloud) {
 	})
 }
 
-// waitForWarning waits for a warning on an object that has all the words in its message.
-func waitForWarning(t *testing.T, bed *testbed.T, object, reason string, words ...string) {
+// waitForSkip waits for a HostSkipped Event on an object that has all the words in its message.
+func waitForSkip(t *testing.T, bed *testbed.T, object string, words ...string) {
 	t.Helper()
+	const reason = "HostSkipped"
 	bed.Eventually(fmt.Sprintf("%s on %s, saying %q", reason, object, words), func() error {
 		events, err := bed.Client.CoreV1().Events("").List(t.Context(), metav1.ListOptions{
 			FieldSelector: "type=Warning,involvedObject.name=" + object + ",reason=" + reason,
