@@ -35,6 +35,9 @@ type world struct {
 	server landb.Metadata
 	claims []suffix.Claim
 	quota  int
+	// others are further ingress nodes, with no agents, and servers is theirs.
+	others  []desired.Node
+	servers []nova.Server
 	// fails says how a write is answered.
 	fails func(landb.Call) error
 
@@ -73,7 +76,7 @@ func (w *world) refuse(text string) {
 }
 
 func (w *world) observe() Observed {
-	w.in.Nodes = []desired.Node{w.node}
+	w.in.Nodes = append([]desired.Node{w.node}, w.others...)
 	state := w.policy.Decide(w.in, w.now)
 	return Observed{State: state, Want: state.Want(w.node), Synced: true, Watched: true, Claims: w.claims}
 }
@@ -92,7 +95,7 @@ func (w *world) step() (Action, Outcome) {
 }
 
 func (w *world) answer(a Action) Outcome {
-	out := Outcome{Server: "s", Quota: w.quota}
+	out := Outcome{Server: "s", Quota: w.quota, Servers: w.servers}
 	if a.Confirm != nil && a.Confirm.Claim != nil {
 		a.Claim, out.Stored = *a.Confirm.Claim, a.Confirm.Claim
 	} else if a.Verb == CreateClaim || a.Verb == UpdateClaim {
@@ -270,6 +273,26 @@ func TestAnAgentThatCannotReadItsServerReportsThatOnceOnEachClaim(t *testing.T) 
 	}
 	if got := w.claims[0].Report; got.Error != "503" || !got.Inventory.Vouches("a") {
 		t.Errorf("the report is %+v", got)
+	}
+}
+
+func TestNoNumberIsTakenAfterAFailedAdoption(t *testing.T) {
+	w := newWorld(t)
+	w.restart()
+	w.claims = nil
+	w.ask("a")
+	w.others = []desired.Node{{Name: "z", Ready: true, Ingress: true}}
+	w.servers = []nova.Server{{ID: "sz", Name: "z", Metadata: landb.Metadata{"landb-alias": "a--load-0-"}}}
+	for {
+		w.memory = w.memory.Observe(w.now, w.observe())
+		if a, _ := Next(w.now, w.memory); a.Verb == CreateClaim {
+			w.memory, w.now = w.memory.After(w.now, a, Outcome{Unconfirmed: errors.New("no answer")}), w.now.Add(time.Minute)
+			break
+		}
+		w.step()
+	}
+	if writes := w.run(time.Second); !slices.Equal(writes, []string{"0 a--load-2-"}) {
+		t.Errorf("got %q, want a spare number, since z carries 0", writes)
 	}
 }
 
