@@ -1,9 +1,14 @@
 package selection_test
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"landb-alias-agent/test/internal/controlplane"
 	"landb-alias-agent/test/internal/testbed"
 )
 
@@ -76,7 +81,7 @@ func TestRollingFromStickyToSorted(t *testing.T) {
 }
 
 // To a leader with the old labels, a new ingress node looks like one that has
-// left its claim behind, so here the two settings really work against each other.
+// left its claim behind, until its agent answers.
 func TestRollingOutNodeLabels(t *testing.T) {
 	t.Parallel()
 	const setting = "LANDB_INGRESS_NODE_LABELS=role=ingress,tier=edge"
@@ -93,11 +98,19 @@ func TestRollingOutNodeLabels(t *testing.T) {
 	keepInDNS(t, bed.Cloud, 1, "shop", "legacy")
 
 	restart(bed, "node-1", setting)
-	bed.Eventually("the old leader to act on the new claim", func() error {
-		if bed.Metrics("node-2")[`landb_cleanups_total{reason="abandoned",result="success"}`] == 0 {
-			return fmt.Errorf("the claims are %v", bed.Claims())
+	bed.WaitFor(testbed.State{"node-1": testbed.Aliases(2, "shop").And("legacy").InSets("WEB"), "node-2": testbed.Aliases(0, "shop")})
+	keepInDNS(t, bed.Cloud, 2, "shop")
+	bed.Eventually("the old leader to challenge the new claim, and the agent to answer", func() error {
+		const claim = "landb-suffix-2"
+		requests, err := bed.Agent("node-2").Requests()
+		if err != nil || !slices.ContainsFunc(requests, func(r controlplane.Request) bool { return r.Verb == "update" && r.Name == claim }) {
+			return errors.Join(err, errors.New("there is no challenge"))
 		}
-		return nil
+		lease, err := bed.Client.CoordinationV1().Leases(testbed.Namespace).Get(t.Context(), claim, metav1.GetOptions{})
+		if err == nil && metav1.HasAnnotation(lease.ObjectMeta, "landb.cern.ch/challenged") {
+			err = errors.New("there is no answer")
+		}
+		return err
 	})
 	restart(bed, "node-2", setting)
 	bed.WaitFor(testbed.State{"node-1": testbed.Aliases(0, "shop").And("legacy").InSets("WEB"), "node-2": testbed.Aliases(1, "shop")})
