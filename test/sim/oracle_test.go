@@ -60,12 +60,16 @@ func (s settings) answers(nodes, names *state, n node, name string) bool {
 		if src.isService() {
 			return !src.isLocal() || names.hasEndpoint(src.name, n.name)
 		}
+		// The setting counts only if the controller runs both in the node's pool and in the name's.
+		var inNodesPool, inNamesPool bool
 		for _, other := range nodes.nodes {
-			if other.ready && other.ingress() && s.serves(src, other.pool, names.defaultClass) && names.hasEndpoint(s.ingressService, other.name) {
-				return names.hasEndpoint(s.ingressService, n.name)
+			if other.ready && other.ingress() && names.hasEndpoint(s.ingressService, other.name) {
+				inNamesPool = inNamesPool || s.serves(src, other.pool, names.defaultClass)
+				inNodesPool = inNodesPool || n.pool == "" || other.pool == "" ||
+					slices.ContainsFunc(split(n.pool), func(class string) bool { return slices.Contains(split(other.pool), class) })
 			}
 		}
-		return true
+		return !inNodesPool || !inNamesPool || names.hasEndpoint(s.ingressService, n.name)
 	})
 }
 

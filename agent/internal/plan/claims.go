@@ -19,6 +19,8 @@ type claims struct {
 	all []suffix.Claim
 	// known is unset where claims are not watched, until they have been listed.
 	known bool
+	// mustList keeps it unset until then even where they are.
+	mustList bool
 	// sent is the last report that was sent, which the cache may not show yet.
 	sent *suffix.Report
 	// adoptForNotReady is set from the start, and when the node finds its own claims gone, until it next takes a number.
@@ -39,6 +41,8 @@ type reconciliation struct {
 
 func (c claims) observe(o Observed, wasWatched bool) claims {
 	switch {
+	case c.mustList:
+		c.known = false
 	case o.Synced && o.Watched && !c.ahead:
 		c.all, c.known, c.relisted = o.Claims, true, false
 	case wasWatched && !o.Watched && c.holdsAny:
@@ -50,6 +54,7 @@ func (c claims) observe(o Observed, wasWatched bool) claims {
 func (c claims) after(a Action, out Outcome) claims {
 	if out.Listed {
 		c.all, c.known, c.ahead, c.relisted = out.Claims, true, true, true
+		c.mustList = false
 	}
 	without := func(number landb.Suffix) []suffix.Claim {
 		return slices.DeleteFunc(slices.Clone(c.all), func(claim suffix.Claim) bool { return claim.Number == number })

@@ -47,6 +47,9 @@ func (m Memory) Observe(now time.Time, o Observed) Memory {
 	if o.Changed || m.timers.api.Open(now) {
 		m.timers.api.err = nil
 	}
+	if m.observed.Want.Node.Ingress && !o.Want.Node.Ingress && o.State.Policy().Guard && !m.past.Claimed {
+		m.claims.mustList = true // the guard depends on a claim, and the cache may lack one that was adopted for the node
+	}
 	m.claims = m.claims.observe(o, m.observed.Watched)
 	m.observed, m.goal = o, nil
 	if !o.Synced || !m.claims.known || m.server.have == nil {

@@ -296,6 +296,26 @@ func TestNoNumberIsTakenAfterAFailedAdoption(t *testing.T) {
 	}
 }
 
+func TestALastCopyIsGuardedByAClaimThatTheCacheLacks(t *testing.T) {
+	w := newWorld(t, "a")
+	w.policy.Guard = true
+	w.restart()
+	for _, ingress := range []bool{true, false} {
+		w.node.Ingress = ingress
+		stale := w.observe()
+		stale.Claims = nil
+		w.memory = w.memory.Observe(w.now, stale)
+		a, _ := Next(w.now, w.memory)
+		if !ingress && a.Verb != ListClaims {
+			t.Fatalf("got %q, want the claims listed before anything is removed", a.Verb)
+		}
+		w.memory = w.memory.After(w.now, a, w.answer(a))
+	}
+	if writes := w.run(time.Hour); len(writes) > 0 {
+		t.Errorf("got %q", writes)
+	}
+}
+
 func TestAFullServerSaysWhyItCannotMove(t *testing.T) {
 	w := newWorld(t)
 	w.policy.Offset, w.quota = 9, 3
