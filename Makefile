@@ -9,8 +9,8 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 POINT = sed 's|^\( *\)image: .*|\1image: $(IMAGE)|'
 STAMP = landb-alias-agent/cmd/internal/version
 BUILD = build -ldflags '-s -w -X $(STAMP).version=$(VERSION) -X $(STAMP).commit=$(COMMIT)'
-# tools/release is a module of its own, which ./... does not reach.
-RELEASE = $(GO) -C tools/release run . $(1) -dir '$(CURDIR)/$(2)' -platforms '$(3)' -chart '$(CURDIR)/manifests/chart' \
+# cmd/release is a module of its own, which ./... does not reach.
+RELEASE = $(GO) -C cmd/release run . $(1) -dir '$(CURDIR)/$(2)' -platforms '$(3)' -chart '$(CURDIR)/manifests/chart' \
 	-version '$(VERSION)' -commit '$(COMMIT)' $(if $(IMAGE),-image '$(IMAGE)')
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
@@ -36,7 +36,7 @@ else
 	@echo 'No C compiler found: testing without the race detector.'
 	$(GO) test -timeout 30m ./...
 endif
-	$(GO) -C tools/release test ./...
+	$(GO) -C cmd/release test ./...
 	@command -v helm >/dev/null || echo 'NOT RUN: the chart was not rendered, linted or installed, because helm is not on PATH.'
 	@command -v promtool >/dev/null || echo 'NOT RUN: the alert rules were not tested, because promtool is not on PATH.'
 
@@ -44,7 +44,7 @@ lint: ## Run gofmt, go vet and golangci-lint
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "Run gofmt on: $$files" >&2; exit 1; }
 	$(GO) vet ./...
 	$(GO_ENV) $(GOLANGCI_LINT) run
-	cd tools/release && $(GO) vet ./... && $(GO_ENV) $(GOLANGCI_LINT) run
+	cd cmd/release && $(GO) vet ./... && $(GO_ENV) $(GOLANGCI_LINT) run
 
 demo: ## Watch real agents follow a local cluster through its life
 	@$(GO) build -o bin/demo ./test/cmd/demo

@@ -1,5 +1,5 @@
 // A module of its own keeps the registry client out of the agent's dependencies.
-module landb-alias-agent/tools/release
+module landb-alias-agent/cmd/release
 
 go 1.26.0
 
