@@ -13,7 +13,7 @@ import (
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/suffix"
-	"landb-alias-agent/leader/publication"
+	"landb-alias-agent/cmd/internal/publication"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/leader/publication"
+	"landb-alias-agent/cmd/internal/publication"
 )
 
 const dnsDiffers publication.Reason = "DNSDiffers"

@@ -10,7 +10,7 @@ import (
 
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/suffix"
-	"landb-alias-agent/leader/publication"
+	"landb-alias-agent/cmd/internal/publication"
 )
 
 type explanation struct {

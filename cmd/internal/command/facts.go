@@ -8,7 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"landb-alias-agent/agent/desired"
-	"landb-alias-agent/leader/publication"
+	"landb-alias-agent/cmd/internal/publication"
 )
 
 // facts is all that plan, explain and status read. Its methods do no I/O.

@@ -6,7 +6,7 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/leader/publication"
+	"landb-alias-agent/cmd/internal/publication"
 )
 
 // keeper is an annotation that keeps hand-set values. Value includes what the Node already declares.

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/term"
 
-	"landb-alias-agent/leader/publication"
+	"landb-alias-agent/cmd/internal/publication"
 )
 
 var (

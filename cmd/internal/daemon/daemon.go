@@ -18,10 +18,10 @@ import (
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/suffix"
 	"landb-alias-agent/cmd/internal/connect"
+	"landb-alias-agent/cmd/internal/landbalias"
 	"landb-alias-agent/cmd/internal/settings"
 	"landb-alias-agent/cmd/internal/version"
 	"landb-alias-agent/leader"
-	"landb-alias-agent/leader/landbalias"
 )
 
 // Run returns nil once ctx has ended and all work has stopped, or the error that keeps it from starting.

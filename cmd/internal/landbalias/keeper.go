@@ -22,7 +22,7 @@ import (
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/leader/publication"
+	"landb-alias-agent/cmd/internal/publication"
 )
 
 // Keeper keeps the objects true to the claims' reports, and raises AliasPublished.

@@ -22,7 +22,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/suffix"
-	"landb-alias-agent/leader/publication"
+	"landb-alias-agent/cmd/internal/publication"
 )
 
 // site has one ingress node that carries some names, and an Ingress for each "namespace/name".
