@@ -260,12 +260,7 @@ func (c *cleanup) write(ctx context.Context, d decision, have landb.Metadata, ca
 // cause says why the server is written to, which need not be why it was first looked at.
 func (c *cleanup) cause(d decision) string {
 	if d.trim != nil {
-		due := []string{}
-		for _, removal := range d.trim.Past().Inventory.Removals {
-			if removal.Due && !slices.Contains(due, removal.Cause) {
-				due = append(due, removal.Cause)
-			}
-		}
+		due := d.trim.Past().Inventory.DueCauses()
 		if len(due) == 0 || len(due) > 3 {
 			due = []string{causes[abandoned]}
 		}

@@ -106,6 +106,17 @@ func (i Inventory) Waiting(rules ...Wait) []landb.Name {
 	return names
 }
 
+// DueCauses returns, once each, the causes of the removals that nothing keeps back.
+func (i Inventory) DueCauses() []string {
+	var causes []string
+	for _, removal := range i.Removals {
+		if removal.Due && !slices.Contains(causes, removal.Cause) {
+			causes = append(causes, removal.Cause)
+		}
+	}
+	return causes
+}
+
 // Withdrawn reports whether the node steps out, and its server has let go of its shared names.
 func (i Inventory) Withdrawn() bool {
 	return i.Withdrawal != "" && !slices.ContainsFunc(i.Removals, func(r Removal) bool { return r.Form == "" && (r.Due || r.blocks()) })

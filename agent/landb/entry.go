@@ -74,6 +74,15 @@ func Without(entries, others []Entry) []Entry {
 	})
 }
 
+// Names returns the names of entries, once each if those of one name stand together.
+func Names(entries []Entry) []Name {
+	names := make([]Name, len(entries))
+	for i, e := range entries {
+		names[i] = e.Name
+	}
+	return slices.Compact(names)
+}
+
 // Texts returns the entries as they are written to a server.
 func Texts(entries []Entry) []string {
 	texts := make([]string, len(entries))

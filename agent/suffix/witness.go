@@ -71,10 +71,7 @@ func (r Witnesses) confirmServer(ctx context.Context, w desired.Witness, server 
 	if err != nil {
 		return &WitnessError{w, err.Error()}
 	}
-	var found desired.Inventory
-	for _, e := range have.Entries() {
-		found.Shared = append(found.Shared, e.Name)
-	}
+	found := desired.Inventory{Shared: landb.Names(have.Entries())}
 	if !found.Vouches(w.Names...) {
 		return &WitnessError{lacking(w, found), "its server lacks the names"}
 	}

@@ -74,7 +74,7 @@ func (m Memory) nextAliasWrite(now time.Time) Action {
 		return Action{}
 
 	// Keys that the last POST emptied go, unless names in them are wanted again.
-	case len(m.server.surplus) > 0 && len(among(namesOf(g.fitting), m.server.have.Entries())) == 0:
+	case len(m.server.surplus) > 0 && len(among(landb.Names(g.fitting), m.server.have.Entries())) == 0:
 		return m.firstOf(remove, m.server.surplus, m.server.surplusCause)
 
 	// A move replaces all published names at once, and is never halved.
@@ -124,7 +124,7 @@ func (m Memory) aliasesDue(a Action) time.Time {
 
 // post returns the write of the kept entries and some additions.
 func (m Memory) post(purpose purpose, additions []landb.Entry) Action {
-	g, trying := m.goal, namesOf(additions)
+	g, trying := m.goal, landb.Names(additions)
 	var causes []string
 	switch purpose {
 	case move:
@@ -136,7 +136,7 @@ func (m Memory) post(purpose purpose, additions []landb.Entry) Action {
 	default:
 		causes = append(causes, m.additionCause(trying))
 	}
-	if len(g.tidy) > 0 && len(m.dueCauses()) > 0 {
+	if len(g.tidy) > 0 && len(m.past.Inventory.DueCauses()) > 0 {
 		causes = append(causes, m.removalCause())
 	}
 	action := m.firstOf(purpose, m.aliasCalls(g.with(additions)), strings.Join(causes, "; "))
@@ -168,20 +168,10 @@ func (m Memory) additionCause(names []landb.Name) string {
 	}
 }
 
-func (m Memory) dueCauses() []string {
-	var causes []string
-	for _, removal := range m.past.Inventory.Removals {
-		if removal.Due && !slices.Contains(causes, removal.Cause) {
-			causes = append(causes, removal.Cause)
-		}
-	}
-	return causes
-}
-
 // removalCause gives the gate's causes. With none, names stay and only their entries change.
 func (m Memory) removalCause() string {
 	const shown = 3
-	switch causes := m.dueCauses(); {
+	switch causes := m.past.Inventory.DueCauses(); {
 	case len(causes) == 0:
 		return "entries were not in the wanted form"
 	case len(causes) > shown:
@@ -245,7 +235,7 @@ func (m Memory) afterRefusal(now time.Time, a Action, err error) Memory {
 		s.refused, s.unproven = slices.Concat(a.trying, s.refused), true
 		s.suspects, t.refused = s.suspects.without(a.trying), later(backoff.Timer{}, refusalScale(), now, 0)
 	default:
-		s.suspects = s.suspects.halve(a.trying, m.goal.want).including(namesOf(m.goal.overQuota))
+		s.suspects = s.suspects.halve(a.trying, m.goal.want).including(landb.Names(m.goal.overQuota))
 	}
 	switch {
 	case s.mode == takesNoWrite:

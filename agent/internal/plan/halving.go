@@ -102,9 +102,13 @@ func (m Memory) nextProbe() landb.Name {
 	}
 	rank := func(name landb.Name) []int {
 		namespace, elsewhere := m.goal.want.Origin(name)
-		return []int{probes[name], map[bool]int{false: 1}[elsewhere], probesOf[namespace], int(crc32.ChecksumIEEE([]byte(name)) >> 1)}
+		risk := 1
+		if elsewhere { // LANDB has taken it from another node
+			risk = 0
+		}
+		return []int{probes[name], risk, probesOf[namespace], int(crc32.ChecksumIEEE([]byte(name)) >> 1)}
 	}
-	return slices.MinFunc(namesOf(m.goal.fitting), func(a, b landb.Name) int { return cmp.Or(slices.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
+	return slices.MinFunc(landb.Names(m.goal.fitting), func(a, b landb.Name) int { return cmp.Or(slices.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
 }
 
 // isNewcomer reports whether no name of this one's namespace is under suspicion.

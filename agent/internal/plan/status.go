@@ -75,7 +75,7 @@ func (m Memory) preview(s Status) Status {
 		s.Target = suffix.Forecast(s.State, m.claims.all, m.neighbours)[s.Want.Node.Name]
 	}
 	outcome, over := s.Want.Outcome(s.Have, s.Target, s.Quota, m.config.ClusterID)
-	s.Preview, s.Report.OverQuota, s.InSync = outcome, namesOf(over), len(over) == 0 && maps.Equal(outcome, s.Have)
+	s.Preview, s.Report.OverQuota, s.InSync = outcome, landb.Names(over), len(over) == 0 && maps.Equal(outcome, s.Have)
 	return s
 }
 
@@ -88,7 +88,7 @@ func (m Memory) report() suffix.Report {
 	case len(a.suspects) > 0: // the quota is not to blame while names that will be refused take the room
 		r.Inventory.Untried += len(g.overQuota)
 	default:
-		r.OverQuota = namesOf(g.overQuota)
+		r.OverQuota = landb.Names(g.overQuota)
 	}
 	switch {
 	case a.mode == takesNoWrite && len(g.kept) > 0:

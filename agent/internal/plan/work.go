@@ -83,7 +83,7 @@ func divide(want desired.Want, listed landb.Metadata, number landb.Suffix) work 
 		}
 	}
 	declared := landb.Without(want.Declared(), held)
-	w.standIns = landb.Without(only(held, namesOf(declared)), want.Declared())
+	w.standIns = landb.Without(only(held, landb.Names(declared)), want.Declared())
 	kept, additions := landb.Published(landb.Without(want.Entries(number), declared), published)
 	w.kept, w.additions = landb.Sorted(kept, w.standIns), landb.Sorted(additions, declared)
 	w.moving = len(landb.Without(kept, held)) > 0
@@ -106,7 +106,7 @@ func (w work) stay(want desired.Want, listed landb.Metadata, current landb.Suffi
 
 // with returns the whole list that a write of some additions leaves on the server.
 func (w work) with(additions []landb.Entry) []landb.Entry {
-	return append(landb.Without(w.kept, landb.Sorted(only(w.standIns, namesOf(additions)))), additions...)
+	return append(landb.Without(w.kept, landb.Sorted(only(w.standIns, landb.Names(additions)))), additions...)
 }
 
 // aliasCalls has a POST even if the keys hold the entries already, since LANDB may have a shorter list.
@@ -118,15 +118,6 @@ func (m Memory) aliasCalls(entries []landb.Entry) []landb.Call {
 		return m.server.have.AliasCalls(nil, m.config.ClusterID)
 	}
 	return m.server.have.Resend(entries, m.config.ClusterID)
-}
-
-// namesOf returns the names of entries, once each if those of one name stand together.
-func namesOf(entries []landb.Entry) []landb.Name {
-	names := make([]landb.Name, len(entries))
-	for i, e := range entries {
-		names[i] = e.Name
-	}
-	return slices.Compact(names)
 }
 
 // among returns those of the names that are in a sorted list of entries.

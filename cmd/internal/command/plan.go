@@ -156,7 +156,7 @@ func statusOf(s publication.Server, quota int) (status, string) {
 	case s.NotOurs:
 		return notOurs, "the node is not Ready, and its server is another cluster's or another node's"
 	case s.Standing == desired.Kept:
-		return kept, "the node is not Ready, and the settings leave its server as it is"
+		return kept, publication.KeptCause
 	case same && !s.CanMove(have, s.Number, quota):
 		return incomplete, fmt.Sprintf("the metadata quota of %d keys has no room for the names under number %d; raise the metadata_items quota, or publish fewer names", quota, s.Number)
 	case same && (len(s.OverQuota) > 0 || setsTooLong(s)):
@@ -191,10 +191,15 @@ func (r planReport) summary() (Code, string) {
 		n[row.Status]++
 	}
 	counts := []string{fmt.Sprintf("%d in sync, %d to change", n[inSync], n[changes])}
-	words := []string{"incomplete", "held", "delayed", "unable to withdraw", "withdrawn", "kept", "not ours", "forgotten", "in error"}
-	for i, s := range []status{incomplete, held, delayed, blocked, withdrawn, kept, notOurs, forgotten, failed} {
-		if n[s] > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", n[s], words[i]))
+	for _, s := range []struct {
+		status status
+		words  string
+	}{
+		{incomplete, "incomplete"}, {held, "held"}, {delayed, "delayed"}, {blocked, "unable to withdraw"},
+		{withdrawn, "withdrawn"}, {kept, "kept"}, {notOurs, "not ours"}, {forgotten, "forgotten"}, {failed, "in error"},
+	} {
+		if n[s.status] > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n[s.status], s.words))
 		}
 	}
 	text := "Servers: " + strings.Join(counts, ", ") + "."

@@ -71,7 +71,7 @@ func nodeState(s publication.Server) (publication.State, string) {
 	case s.Node.Name == "":
 		return "Forgotten", "no Node has this server any more"
 	case s.Standing == desired.Kept:
-		return publication.Kept, "the node is not Ready, and the settings leave its server as it is"
+		return publication.Kept, publication.KeptCause
 	case s.Standing == desired.Down:
 		return "NotReady", ""
 	case len(s.Claims) == 0:

@@ -91,7 +91,7 @@ func (f Facts) Forecast() *Forecast {
 		project = f.Project.Servers
 		for _, s := range servers {
 			if s.Node.Ingress && s.Err == nil && f.Inventories[s.Node.Name] == nil { // only its server tells what it can vouch for
-				f.Inventories[s.Node.Name] = &desired.Inventory{Shared: names(s.Metadata.Entries())}
+				f.Inventories[s.Node.Name] = &desired.Inventory{Shared: landb.Names(s.Metadata.Entries())}
 			}
 		}
 	}
@@ -216,13 +216,4 @@ func named(entries []landb.Entry, name landb.Name) []landb.Entry {
 	first := sort.Search(len(entries), func(i int) bool { return entries[i].Name >= name })
 	end := sort.Search(len(entries), func(i int) bool { return entries[i].Name > name })
 	return entries[first:end:end]
-}
-
-// names returns each name of a sorted list once.
-func names(entries []landb.Entry) []landb.Name {
-	var all []landb.Name
-	for _, e := range entries {
-		all = append(all, e.Name)
-	}
-	return slices.Compact(all)
 }

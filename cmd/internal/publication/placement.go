@@ -30,6 +30,9 @@ const (
 	collides   State = "Collides"
 )
 
+// KeptCause explains the state Kept.
+const KeptCause = "the node is not Ready, and the settings leave its server as it is"
+
 // Placement is one name on a server that carries it, should, or would if its node did not step out.
 type Placement struct {
 	Node       string        `json:"node"`
@@ -66,7 +69,7 @@ func (s Server) place(name landb.Name) (Placement, bool) {
 	case s.Err != nil:
 		p.Reason, p.Message = serverNotFound, s.Err.Error()
 	case s.Standing == desired.Kept:
-		p.Wanted, p.State, p.Message = p.Current, Kept, "the node is not Ready, and the settings leave its server as it is"
+		p.Wanted, p.State, p.Message = p.Current, Kept, KeptCause
 	case len(wanted) == 0:
 		p.Reason, p.Message = stale, cmp.Or(s.Report.Error, terms.Cause)
 	case len(has) == 0:
