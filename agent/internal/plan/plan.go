@@ -52,7 +52,7 @@ func (m Memory) next(now time.Time) Action {
 	if m.goal != nil && m.timers.nova.Open(now) {
 		change, needed := m.nextChange(now)
 		switch {
-		case !now.Before(m.readDue(now)), needed && !m.server.fresh:
+		case !now.Before(m.readDue(now)), needed && change.Verb != ListClaims && !m.server.fresh:
 			return m.read(change.Confirm) // every change follows a read, and is confirmed beside it
 		case m.needsQuota():
 			return Action{Verb: ReadQuota}

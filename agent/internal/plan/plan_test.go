@@ -316,6 +316,20 @@ func TestALastCopyIsGuardedByAClaimThatTheCacheLacks(t *testing.T) {
 	}
 }
 
+func TestACacheThatLacksTheNodesClaimCostsNoCallToNova(t *testing.T) {
+	w := newWorld(t, "a")
+	stale := w.observe()
+	stale.Claims = nil
+	for _, want := range []Verb{ListClaims, Wait} {
+		w.memory = w.memory.Observe(w.now, stale)
+		a, _ := Next(w.now, w.memory)
+		if a.Verb != want {
+			t.Fatalf("got %q, want %q", a.Verb, want)
+		}
+		w.memory = w.memory.After(w.now, a, w.answer(a))
+	}
+}
+
 func TestAFullServerSaysWhyItCannotMove(t *testing.T) {
 	w := newWorld(t)
 	w.policy.Offset, w.quota = 9, 3
