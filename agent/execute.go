@@ -87,7 +87,7 @@ func (e *execution) write(ctx context.Context) {
 		Server: a.Server, From: a.From, Calls: a.Calls, Reason: a.Cause,
 		Confirm: func(ctx context.Context) error {
 			if out.Unconfirmed = e.confirm(ctx); out.Unconfirmed == nil && len(a.Calls) == 1 && e.overtaken() {
-				out.Unconfirmed = fmt.Errorf("the cluster changed while the write waited: %w", suffix.ErrConflict)
+				out.Unconfirmed = plan.ErrLate
 			}
 			return out.Unconfirmed
 		},

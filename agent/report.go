@@ -71,12 +71,11 @@ func (r *reporter) acted(ctx context.Context, want desired.Want, action plan.Act
 	logger := klog.FromContext(ctx)
 	failure := action.Failure(outcome.Err)
 	_, witness := errors.AsType[*suffix.WitnessError](outcome.Unconfirmed)
-	overtaken := witness || errors.Is(outcome.Unconfirmed, suffix.ErrConflict) || errors.Is(outcome.Unconfirmed, plan.ErrStale)
 	switch err := errors.Join(failure, outcome.Unconfirmed); {
 	case err == nil, ctx.Err() != nil:
 	case failure == nil && witness:
 		logger.Info("Removing nothing for now", "reason", err)
-	case failure == nil && overtaken:
+	case failure == nil && outcome.Overtaken():
 		logger.V(2).Info("Planning again", "after", action.Verb, "reason", err)
 	case action.Verb == plan.ReadQuota:
 		logger.Error(err, "Failed to read the metadata quota; going by the last figure")

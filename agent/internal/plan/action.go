@@ -84,8 +84,12 @@ func (c Confirmation) covers(other Confirmation) bool {
 	return c.Node.Equal(other.Node) && sameClaim && (len(other.Witnesses) == 0 || reflect.DeepEqual(c.Witnesses, other.Witnesses))
 }
 
-// ErrStale means that the API server has a newer Node than the cache.
-var ErrStale = errors.New("the cache is behind")
+var (
+	// ErrStale means that the API server has a newer Node than the cache.
+	ErrStale = errors.New("the cache is behind")
+	// ErrLate means that a write was confirmed, but so late that the caches have moved on.
+	ErrLate = fmt.Errorf("the cluster changed while the write waited: %w", suffix.ErrConflict)
+)
 
 // Outcome is what came of an action.
 type Outcome struct {
@@ -104,6 +108,11 @@ type Outcome struct {
 	Listed      bool
 	Stored      *suffix.Claim
 	ConfirmedAt time.Time
+}
+
+// Overtaken reports whether the API server disagreed, as opposed to failing.
+func (o Outcome) Overtaken() bool {
+	return errors.Is(o.Unconfirmed, suffix.ErrConflict) || errors.Is(o.Unconfirmed, ErrStale) || errors.As(o.Unconfirmed, new(*suffix.WitnessError))
 }
 
 // Failure puts a failure of Nova in the action's terms.

@@ -51,10 +51,12 @@ type server struct {
 	id nova.ServerID
 	// found is unset before the first look-up, and while Nova does not know the id.
 	found bool
-	// have is nil until the first read. It is fresh from a read until the next
-	// Wait or failure, and uncertain from a failure until the next read.
+	// have is nil until the first read. It is fresh from a read until the work ends
+	// or fails, and uncertain from a failure until the next read.
 	have             landb.Metadata
 	fresh, uncertain bool
+	// heldUp is set once the API server has delayed the work that follows the read.
+	heldUp bool
 	// surplus deletes the keys that the last POST has emptied in LANDB's eyes, for that POST's cause.
 	surplus      []landb.Call
 	surplusCause string
@@ -114,7 +116,7 @@ func (m Memory) After(now time.Time, a Action, out Outcome) Memory {
 	m = m.afterAPI(now, a, out)
 	switch a.Verb {
 	case Wait:
-		m.server.fresh, m.confirmedAt = false, time.Time{}
+		m.server.fresh, m.server.heldUp, m.confirmedAt = m.server.fresh && m.awaitsAPI(now), true, time.Time{}
 	case ReadServer:
 		m = m.afterRead(now, out)
 	case ReadQuota:
@@ -175,7 +177,7 @@ func (m Memory) afterRead(now time.Time, out Outcome) Memory {
 	if !maps.Equal(s.have, out.Metadata) {
 		s.surplus = nil
 	}
-	s.have, m.neighbours = out.Metadata, nil
+	s.have, s.heldUp, m.neighbours = out.Metadata, false, nil
 	m.timers.nova, m.timers.lastRead, m.timers.nextRead = attempts{}, now, now.Add(backoff.Jitter(now, m.config.Resync))
 	return m
 }
@@ -189,7 +191,8 @@ func NotFound(err error) bool {
 func (m Memory) afterWrite(now time.Time, a Action, out Outcome) Memory {
 	sent := out.Unconfirmed == nil || !maps.Equal(a.From, out.Metadata)
 	if !sent {
-		m.server.fresh = false // whatever has overtaken the write may have touched the server
+		touched := out.Overtaken() && !errors.Is(out.Unconfirmed, ErrLate) // whoever changed the Node or the claim may have written too
+		m.server.fresh, m.server.heldUp = m.server.fresh && !touched, true
 		return m
 	}
 	m.server.have = out.Metadata

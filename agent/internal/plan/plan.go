@@ -21,6 +21,8 @@ const (
 	// agent's own after it failed. So at those times the server is read again soon.
 	recheck     = 10 * time.Second
 	afterReturn = 2 * time.Minute
+	// readGoodFor is how long a read outlasts a slow API server, which so adds nothing to Nova's load.
+	readGoodFor = 30 * time.Second
 )
 
 // Next returns the one thing to do now, and how the node stands.
@@ -39,7 +41,7 @@ func (m Memory) next(now time.Time) Action {
 	switch {
 	case m.server.have == nil && m.timers.nova.Open(now):
 		return m.read(nil) // even before the caches have synced, since it lets the agent stand for leader
-	case !m.observed.Synced, m.timers.api.holds(now):
+	case m.awaitsAPI(now):
 		return m.wait(now)
 	case !m.claims.known:
 		return Action{Verb: ListClaims}
@@ -52,7 +54,7 @@ func (m Memory) next(now time.Time) Action {
 	if m.goal != nil && m.timers.nova.Open(now) {
 		change, needed := m.nextChange(now)
 		switch {
-		case !now.Before(m.readDue(now)), needed && change.Verb != ListClaims && !m.server.fresh:
+		case !now.Before(m.readDue(now)), needed && change.Verb != ListClaims && !m.hasFreshRead(now):
 			return m.read(change.Confirm) // every change follows a read, and is confirmed beside it
 		case m.needsQuota():
 			return Action{Verb: ReadQuota}
@@ -64,6 +66,12 @@ func (m Memory) next(now time.Time) Action {
 		return action
 	}
 	return m.wait(now)
+}
+
+func (m Memory) awaitsAPI(now time.Time) bool { return !m.observed.Synced || m.timers.api.holds(now) }
+
+func (m Memory) hasFreshRead(now time.Time) bool {
+	return m.server.fresh && (!m.server.heldUp || now.Sub(m.timers.lastRead) < readGoodFor)
 }
 
 // nextChange returns the first step towards the goal that no timer holds up.

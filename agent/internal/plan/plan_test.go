@@ -330,6 +330,46 @@ func TestACacheThatLacksTheNodesClaimCostsNoCallToNova(t *testing.T) {
 	}
 }
 
+func TestASlowAPIServerCostsNovaNoSecondRead(t *testing.T) {
+	for name, tc := range map[string]struct {
+		// unconfirmed holds up the write. With none, the caches lose sync after the read.
+		unconfirmed error
+		pause       time.Duration
+		want        Verb
+	}{
+		"caches that sync soon":         {nil, 29 * time.Second, Write},
+		"caches that sync late":         {nil, 30 * time.Second, ReadServer},
+		"a short outage":                {errors.New("timeout"), 29 * time.Second, Write},
+		"a long outage":                 {errors.New("timeout"), 30 * time.Second, ReadServer},
+		"a write that waited a moment":  {ErrLate, time.Second, Write},
+		"a write that waited for long":  {ErrLate, 30 * time.Second, ReadServer},
+		"a claim that someone changed":  {suffix.ErrConflict, 0, ReadServer},
+		"a Node that has changed since": {ErrStale, 2 * time.Second, ReadServer},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, "a")
+			w.ask("a", "b")
+			w.step()
+			observed := w.observe()
+			observed.Synced = tc.unconfirmed != nil
+			for outcome := (Outcome{Unconfirmed: tc.unconfirmed, Metadata: w.server}); ; outcome = (Outcome{}) {
+				w.memory = w.memory.Observe(w.now, observed)
+				a, _ := Next(w.now, w.memory)
+				if a.Verb != Wait && outcome.Unconfirmed == nil {
+					break
+				}
+				if w.memory = w.memory.After(w.now, a, outcome); a.Verb == Wait {
+					break
+				}
+			}
+			w.now = w.now.Add(tc.pause)
+			if a, _ := w.step(); a.Verb != tc.want {
+				t.Errorf("got %q, want %q", a.Verb, tc.want)
+			}
+		})
+	}
+}
+
 func TestAFullServerSaysWhyItCannotMove(t *testing.T) {
 	w := newWorld(t)
 	w.policy.Offset, w.quota = 9, 3
