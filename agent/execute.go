@@ -45,7 +45,8 @@ func (e *execution) run(ctx context.Context) plan.Outcome {
 	case plan.ListClaims:
 		out.Unconfirmed = e.listClaims(ctx)
 	case plan.CreateClaim:
-		if out.Unconfirmed = e.confirm(ctx); out.Unconfirmed == nil {
+		// A slow answer will do for a claim, since the write that follows is confirmed anew.
+		if out.Unconfirmed = e.confirm(ctx); out.Unconfirmed == nil || errors.Is(out.Unconfirmed, errSlow) {
 			out.Unconfirmed = e.store(ctx, e.Claims.Create, a.Claim)
 		}
 	case plan.UpdateClaim:

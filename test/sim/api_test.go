@@ -46,6 +46,7 @@ func (a *actor) call(ctx context.Context, what string, apply func() error) error
 	var err error
 	answer := d.upTo(apiLatency)
 	a.do(func() {
+		answer += a.slowBy
 		switch {
 		case a.cut:
 			err, answer = errAPI, d.upTo(apiTimeout)

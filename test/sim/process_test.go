@@ -31,6 +31,8 @@ type process struct {
 	// cut is set while the process cannot reach the API server.
 	cut   bool
 	cutAt time.Time
+	// slowBy is added to the time that the API server takes to answer it.
+	slowBy time.Duration
 
 	// These are kept in a verbose world only.
 	metrics *prometheus.Registry

@@ -36,6 +36,22 @@ func TestPace(t *testing.T) {
 	})
 }
 
+func TestASlowAPIServerCostsNovaOneList(t *testing.T) {
+	story(t, func(t *testing.T, r *rig) {
+		s := r.addNode("n0")
+		r.addNode("n1")
+		r.want("a")
+		slowBy := func(d time.Duration) { r.do(func() { r.processes["n0"].slowBy = d }) }
+		r.start("n0")
+		slowBy(1500 * time.Millisecond)
+		r.wait(time.Minute)
+		r.exactly(1, "lists", r.cloud.Calls().Op(standin.OpListServers))
+		r.exactly(0, "writes on so old a confirmation", r.cloud.Calls().Writes())
+		slowBy(0)
+		r.within(2*time.Minute, r.carries(s, 0, "a"))
+	})
+}
+
 func TestIdleResyncsSayNothing(t *testing.T) {
 	story(t, func(t *testing.T, r *rig) {
 		r.cluster(2, "a", "b")

@@ -151,8 +151,8 @@ func (m Memory) takeNumber(now time.Time) (Action, bool) {
 		return Action{}, false
 	case !m.claims.relisted && g.choice.Current == landb.NoSuffix && len(g.carried) > len(adoptable):
 		return Action{Verb: ListClaims}, true // the cache may not show the agent's last move yet, and would have it move back
-	case !m.claims.relisted && len(adoptable) > 0 && m.claims.sent != nil:
-		return Action{Verb: ListClaims}, true // or its last claim, and would have it read the server for nothing
+	case !m.claims.relisted && m.claims.sent != nil && (len(adoptable) > 0 || len(m.ownClaims()) == 0):
+		return Action{Verb: ListClaims}, true // or its last claim, and would have it call Nova for nothing
 	case len(adoptable) > 0:
 		return own(adoptable[0]), true
 	case len(m.unusedClaims()) > 0:

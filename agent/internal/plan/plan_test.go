@@ -317,16 +317,19 @@ func TestALastCopyIsGuardedByAClaimThatTheCacheLacks(t *testing.T) {
 }
 
 func TestACacheThatLacksTheNodesClaimCostsNoCallToNova(t *testing.T) {
-	w := newWorld(t, "a")
-	stale := w.observe()
-	stale.Claims = nil
-	for _, want := range []Verb{ListClaims, Wait} {
-		w.memory = w.memory.Observe(w.now, stale)
-		a, _ := Next(w.now, w.memory)
-		if a.Verb != want {
-			t.Fatalf("got %q, want %q", a.Verb, want)
+	for _, names := range [][]string{{"a"}, nil} {
+		w := newWorld(t, names...)
+		w.others = []desired.Node{{Name: "z", Ready: true, Ingress: true}}
+		stale := w.observe()
+		stale.Claims = nil
+		for _, want := range []Verb{ListClaims, Wait} {
+			w.memory = w.memory.Observe(w.now, stale)
+			a, _ := Next(w.now, w.memory)
+			if a.Verb != want {
+				t.Fatalf("carrying %q: got %q, want %q", names, a.Verb, want)
+			}
+			w.memory = w.memory.After(w.now, a, w.answer(a))
 		}
-		w.memory = w.memory.After(w.now, a, w.answer(a))
 	}
 }
 
