@@ -37,7 +37,7 @@ func TestPace(t *testing.T) {
 }
 
 func TestASlowAPIServerCostsNovaOneList(t *testing.T) {
-	story(t, func(t *testing.T, r *rig) {
+	story(t, func(_ *testing.T, r *rig) {
 		s := r.addNode("n0")
 		r.addNode("n1")
 		r.want("a")
