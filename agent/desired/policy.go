@@ -44,6 +44,10 @@ type Policy struct {
 	WithdrawOn []Withdrawal
 	// IngressServices are the ingress controllers' Services. A node with no ready endpoint of any steps out.
 	IngressServices []types.NamespacedName
+	// ServingPorts are those that an agent tries on its node, unless IngressServices are given.
+	ServingPorts []uint16
+	// DNSLag is how long DNS may lead to a server after a name has left it.
+	DNSLag time.Duration
 	// NotServingGrace is how long a node keeps its names after its last ready endpoint has gone.
 	NotServingGrace time.Duration
 	// IngressSets are the sets of each ingress node that declares none.
