@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -62,10 +61,8 @@ func newCommandLine(binary string) *commandLine {
 	}
 	l.own.StringVarP(&l.output, "output", "o", "table", "the `format`: table or json")
 	l.own.BoolVar(&l.Resolve, "resolve", false, "also ask DNS")
-	l.own.StringVar(&l.DNSServer, "dns-server", "", "ask the DNS server at `HOST:PORT`, not the system's; implies --resolve")
 	l.own.BoolVar(&l.Yes, "yes", false, "really remove the keys")
 	l.own.DurationVar(&l.Timeout, "timeout", 5*time.Minute, "the `time` within which the names must leave the server")
-	l.own.DurationVar(&l.DNSLag, "dns-lag", 15*time.Minute, "the `time` that DNS takes to follow")
 	l.own.BoolVar(&l.Undo, "undo", false, "remove the annotation, so that the names return")
 	l.general.BoolVarP(&l.help, "help", "h", false, "show this help")
 	l.general.BoolVar(&l.version, "version", false, "print the build, as the version command does")
@@ -149,19 +146,17 @@ func (l *commandLine) check(v verb, name string, args []string) error {
 		}
 	})
 	l.JSON, l.Resolve = strings.EqualFold(l.output, "json"), l.Resolve || l.DNSServer != ""
-	switch _, port, _ := net.SplitHostPort(l.DNSServer); {
+	switch {
 	case stray != "":
 		return fmt.Errorf("%s takes no --%s; see --help", name, stray)
 	case !l.JSON && !strings.EqualFold(l.output, "table"):
 		return fmt.Errorf("--output must be table or json, not %q", l.output)
-	case l.DNSServer != "" && port == "":
-		return fmt.Errorf("--dns-server must be HOST:PORT, not %q", l.DNSServer)
 	case v.takes != noArgument && len(args) != 1:
 		return fmt.Errorf("%s takes %s", name, v.takes)
 	case v.takes == aHost:
 		l.Host = args[0]
 	case v.takes == aNode:
-		l.Node = args[0]
+		l.Nodes = args
 	case len(args) > 0:
 		return fmt.Errorf("%s takes no argument, but got %q", name, args[0])
 	}

@@ -66,7 +66,7 @@ Examples:
   kubectl -n landb-system exec daemonset/landb-alias-agent -- landb-alias-agent plan
 `},
 	"explain": {
-		run: command.Explain, flags: []string{"output", "resolve", "dns-server"}, takes: aHost,
+		run: command.Explain, flags: []string{"output", "resolve"}, takes: aHost,
 		summary: "find out why a name is, or is not, in DNS", help: `Usage: PROGRAM explain HOST [flags]
 
 Follows a name from Kubernetes to DNS, and says what to do about the first broken step.
@@ -88,7 +88,7 @@ Examples:
   PROGRAM status -o json
 `},
 	"withdraw": {
-		run: command.Withdraw, flags: []string{"output", "timeout", "dns-lag", "resolve", "dns-server", "undo"}, takes: aNode,
+		run: command.Withdraw, flags: []string{"output", "timeout", "resolve", "undo"}, takes: aNode,
 		summary: "take a node out of DNS ahead of a drain", help: `Usage: PROGRAM withdraw NODE [flags]
 
 Annotates the Node, waits until its server has let go of the shared names, and then waits

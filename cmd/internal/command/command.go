@@ -15,8 +15,12 @@ import (
 type Options struct {
 	*settings.Settings
 	JSON, Resolve, Yes, Undo bool
-	Host, Node, DNSServer    string
-	Timeout, DNSLag          time.Duration
+	All, Force, ClusterGone  bool
+	Host                     string
+	// Nodes are as they were typed. Selector is a label selector, given in their place.
+	Nodes    []string
+	Selector string
+	Timeout  time.Duration
 }
 
 // Code is an exit code.

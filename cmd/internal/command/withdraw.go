@@ -60,15 +60,15 @@ type withdrawal struct {
 
 // Withdraw takes a node's shared names out of DNS, and returns once it can be drained.
 func Withdraw(ctx context.Context, o Options) (Code, error) {
-	o.Node = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(o.Node)), "node/") // as kubectl prints it
-	if o.Timeout <= 0 || o.DNSLag < 0 {
+	o.Nodes[0] = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(o.Nodes[0])), "node/") // as kubectl prints it
+	if o.Timeout <= 0 || o.Policy.DNSLag < 0 {
 		return Failed, errors.New("--timeout must be above 0, and --dns-lag at least 0")
 	}
 	s, err := openCluster(ctx, o)
 	if err != nil {
 		return Failed, err
 	}
-	w, r := &withdrawal{session: s, o: o}, withdrawReport{scope: s.scope, Node: o.Node}
+	w, r := &withdrawal{session: s, o: o}, withdrawReport{scope: s.scope, Node: o.Nodes[0]}
 	if r.Outcome, r.Message, err = w.run(ctx); err != nil {
 		return Failed, err
 	}
@@ -80,7 +80,7 @@ func Withdraw(ctx context.Context, o Options) (Code, error) {
 }
 
 func (w *withdrawal) run(ctx context.Context) (outcome, string, error) {
-	object, err := w.kube.Core.Nodes().Get(ctx, w.o.Node, metav1.GetOptions{})
+	object, err := w.kube.Core.Nodes().Get(ctx, w.o.Nodes[0], metav1.GetOptions{})
 	if err != nil {
 		return "", "", err
 	}
@@ -173,7 +173,7 @@ func (w *withdrawal) await(ctx context.Context) (outcome, string, error) {
 			return cameBack, "Do not drain it, since names came back: " + d.obstacle + ".", nil
 		case d.obstacle == "" && letGo.IsZero():
 			letGo = time.Now()
-			deadline = letGo.Add(w.o.DNSLag + w.o.Timeout)
+			deadline = letGo.Add(w.o.Policy.DNSLag + w.o.Timeout)
 			progressf("Its server has let go of the shared names.")
 		}
 		if d.obstacle == "" {
@@ -193,7 +193,7 @@ func (w *withdrawal) await(ctx context.Context) (outcome, string, error) {
 }
 
 func (w *withdrawal) observe(ctx context.Context) departure {
-	node, exists, err := w.kube.Cluster.Node(ctx, w.o.Node)
+	node, exists, err := w.kube.Cluster.Node(ctx, w.o.Nodes[0])
 	if err == nil {
 		w.claims, err = w.listClaims(ctx)
 	}
@@ -208,7 +208,7 @@ func (w *withdrawal) observe(ctx context.Context) departure {
 
 // dnsObstacle returns why DNS may still lead to the node, or "". A host that has been seen not to is asked for no more.
 func (w *withdrawal) dnsObstacle(ctx context.Context, letGo time.Time) string {
-	left := w.o.DNSLag - time.Since(letGo)
+	left := w.o.Policy.DNSLag - time.Since(letGo)
 	if !w.o.Resolve && left > 0 {
 		return fmt.Sprintf("DNS may give its address for up to %d min more", (left+time.Minute-1)/time.Minute)
 	}

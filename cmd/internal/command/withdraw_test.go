@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/cmd/internal/settings"
 )
 
 // emptyDNS returns the address of a server for which no name exists.
@@ -29,7 +32,7 @@ func emptyDNS(t *testing.T) string {
 }
 
 func TestANameThatDoesNotResolveProvesNothing(t *testing.T) {
-	w := withdrawal{o: Options{Resolve: true, DNSServer: emptyDNS(t), DNSLag: time.Hour}, hosts: []string{"shop.cern.ch"}, addresses: []string{"192.0.2.1"}}
+	w := withdrawal{o: Options{Resolve: true, Settings: &settings.Settings{DNSServer: emptyDNS(t), Policy: desired.Policy{DNSLag: time.Hour}}}, hosts: []string{"shop.cern.ch"}, addresses: []string{"192.0.2.1"}}
 	if got := w.dnsObstacle(t.Context(), time.Now()); !strings.Contains(got, "no address for shop.cern.ch") {
 		t.Errorf("within the lag: got %q", got)
 	}

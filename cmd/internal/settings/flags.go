@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/runtime"
 )
 
 const envPrefix = "LANDB_"
@@ -78,12 +79,27 @@ func (v *value[T]) Set(text string) (err error) {
 
 func newValue[T any](target *T, initial string, parse func(string) (T, error)) *value[T] {
 	v := &value[T]{target: target, parse: parse}
-	if err := v.Set(initial); err != nil {
-		panic(fmt.Sprintf("the default %q: %v", initial, err))
-	}
+	runtime.Must(v.Set(initial))
 	return v
 }
 
 func define[T any](flags *pflag.FlagSet, target *T, name, initial, usage string, parse func(string) (T, error)) {
 	flags.Var(newValue(target, initial, parse), name, usage)
+}
+
+// list is a flag whose first use replaces the default, and whose further uses add up.
+// However its items were typed, its value has them between commas.
+type list struct {
+	pflag.Value
+	split func(string) []string
+	given []string
+}
+
+func (l *list) Set(text string) error {
+	l.given = l.split(strings.Join(append(l.given, l.split(text)...), ","))
+	return l.Value.Set(strings.Join(l.given, ","))
+}
+
+func defineList[T any](flags *pflag.FlagSet, target *T, name, initial, usage string, split func(string) []string, parse func(string) (T, error)) {
+	flags.Var(&list{Value: newValue(target, initial, parse), split: split}, name, usage)
 }

@@ -46,7 +46,7 @@ func (s *Settings) inheritable(name string) bool {
 }
 
 // Inherit takes the policy and the cluster's id from a leader's record, and returns the settings that
-// this changed. What was given wins. A setting that only a later release knows is passed over.
+// this changed. What was given wins. A setting that only one of the two releases knows is passed over.
 func (s *Settings) Inherit(record Values) (Values, error) {
 	taken := Values{}
 	for _, name := range slices.Sorted(maps.Keys(record)) {
@@ -67,7 +67,7 @@ func (s *Settings) InheritSecret(record Values) (Values, error) {
 
 func (s *Settings) inherit(name string, record, taken Values) error {
 	f := s.Flags.Lookup(name)
-	if f.Changed || f.Value.String() == record[name] {
+	if text, recorded := record[name]; !recorded || f.Changed || f.Value.String() == text {
 		return nil
 	}
 	if err := f.Value.Set(record[name]); err != nil {

@@ -51,6 +51,54 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func guards(s *Settings) string {
+	p := s.Policy
+	return fmt.Sprint(p.Guard, p.KeepLast, p.Grace, p.WithdrawOn, p.ServingPorts, p.DNSLag)
+}
+
+func TestEveryGuardIsOnUntilTurnedOff(t *testing.T) {
+	const on, off = "true true 2m0s [cordon exclude-label deletion network-unavailable] [443 80] 15m0s", "false false 0s [] [] 15m0s"
+	for _, tc := range []struct{ args, environ, want string }{
+		{"", "", on},
+		{"", "LANDB_WITHDRAW_ON= LANDB_SERVING_PORTS= LANDB_GUARD_REMOVALS=", on},
+		{"", "LANDB_GUARD_REMOVALS=false LANDB_KEEP_LAST_INGRESS_NODE=false LANDB_NOT_READY_GRACE=0 LANDB_WITHDRAW_ON=none LANDB_SERVING_PORTS=None", off},
+		{"--guard-removals=false --keep-last-ingress-node=false --not-ready-grace=0 --withdraw-on= --serving-ports=", "", off},
+	} {
+		s, err := parse(strings.Fields(tc.args), strings.Fields(tc.environ)...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := guards(s); got != tc.want {
+			t.Errorf("%q with %q: got %q, want %q", tc.args, tc.environ, got, tc.want)
+		}
+	}
+}
+
+func TestAListGivenTwiceAddsUpInPlaceOfItsDefault(t *testing.T) {
+	s, err := parse([]string{
+		"--ingress-class=a", "--ingress-class=b,a", "--serving-ports=8443", "--serving-ports=8080",
+		"--ingress-node-sets=WEB ONE", "--ingress-node-sets=WEB TWO", "--ingress-node-labels=pool = edge",
+	}, "LANDB_INGRESS_CLASS=c")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := s.Policy
+	got := fmt.Sprintf("%v %v %q %v %s", p.IngressClasses, p.ServingPorts, p.IngressSets, p.IngressNodes, s.Record()["ingress-class"])
+	if want := `[a b] [8443 8080] ["WEB ONE" "WEB TWO"] [pool=edge] a,b`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestASettingThatARecordLacksKeepsItsDefault(t *testing.T) {
+	s := New()
+	if _, err := s.Inherit(Values{"guard-removals": "false", "keep-last-ingress-node": "false", "not-ready-grace": "0", "withdraw-on": ""}); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := guards(s), "false false 0s [] [443 80] 15m0s"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestBadSettingsAreNamed(t *testing.T) {
 	for _, tc := range []struct{ flag, value, hint string }{
 		{"provider", "aws", "openstack"},
@@ -67,7 +115,15 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{"ingress-node-labels", ",", "every alias"},
 		{"ingress-node-labels", "role!=worker", "key=value"},
 		{"ingress-node-labels", "!worker", "key=value"},
-		{"ingress-class", "a b", "commas"},
+		{"ingress-class", "a=b", "class name"},
+		{"serving-ports", "443,https", `"https": it must be a port`},
+		{"serving-ports", "0", "from 1"},
+		{"serving-ports", "65536", "65535"},
+		{"withdraw-on", "none,cordon", `"none" is not`},
+		{"ingress-service", "traefik", "namespace/name"},
+		{"node-address", "node-1", "IP address"},
+		{"dns-server", "192.0.2.1", "HOST:PORT"},
+		{"dns-lag", "15", "90s"},
 		{"gateway-class", "*", "class name"},
 		{"suffix-offset", "-1", "from 0"},
 		{"suffix-policy", "random", "sorted or sticky"},
@@ -107,7 +163,7 @@ func TestTheDocsListEverySettingWithItsDefault(t *testing.T) {
 }
 
 func TestCommandsInheritWhatWasNotGiven(t *testing.T) {
-	agent, err := parse(strings.Fields("--ingress-class=a --gateway-class=b --guard-removals --suffix-offset=5 --suffix-policy=sticky --cluster-id=c " +
+	agent, err := parse(strings.Fields("--ingress-class=a --gateway-class=b --guard-removals=false --suffix-offset=5 --suffix-policy=sticky --cluster-id=c " +
 		"--cloud-config-secret=d/e --node-name=n --dry-run --kubeconfig=k -n elsewhere"))
 	if err != nil {
 		t.Fatal(err)
@@ -123,12 +179,12 @@ func TestCommandsInheritWhatWasNotGiven(t *testing.T) {
 		t.Fatal(err)
 	}
 	taken, err := s.Inherit(record)
-	want := Values{"ingress-class": "a", "guard-removals": "true", "suffix-policy": "sticky", "cluster-id": "c"}
+	want := Values{"ingress-class": "a", "guard-removals": "false", "suffix-policy": "sticky", "cluster-id": "c"}
 	if diff := cmp.Diff(want, taken); diff != "" || err != nil {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 	p := s.Policy
-	if got := fmt.Sprintln(p.IngressClasses, p.GatewayClasses, p.Guard, p.Offset, p.Sticky, s.ClusterID, s.CloudConfigSecret); got != "[a] [] true 7 true c /\n" {
+	if got := fmt.Sprintln(p.IngressClasses, p.GatewayClasses, p.Guard, p.Offset, p.Sticky, s.ClusterID, s.CloudConfigSecret); got != "[a] [] false 7 true c /\n" {
 		t.Errorf("got %q", got)
 	}
 	if _, err := New().Inherit(Values{"withdraw-on": "eclipse"}); !strings.Contains(fmt.Sprint(err), `the agents run with --withdraw-on="eclipse"`) {
