@@ -10,6 +10,8 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/internal/plan"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -26,13 +28,13 @@ type notice struct {
 	log    string
 	values []any
 
-	object desired.Object
+	object source.Object
 	// kind is Warning unless given. With no reason there is no Event.
 	kind, reason, message string
 }
 
 type noticeKey struct {
-	object             desired.Object
+	object             source.Object
 	reason, log, about string
 }
 
@@ -56,7 +58,7 @@ func skipped(s plan.Status) (notices []notice) {
 			about: skip.String(), object: skip.Object, reason: "HostSkipped", message: skip.String(),
 			log: "Skipping part of the Node's settings", values: []any{"value", skip.Value, "reason", skip.Reason, "remedy", skip.Reason.Remedy()},
 		}
-		if skip.Reason == desired.SetsTooLong {
+		if skip.Reason == reason.SetsTooLong {
 			n.reason = "SyncFailed"
 		}
 		notices = append(notices, n)
@@ -107,11 +109,11 @@ func waiting(s plan.Status) (notices []notice) {
 }
 
 // askers returns the objects to tell about a name. The Node stands for its own names.
-func askers(s plan.Status, name landb.Name) []desired.Object {
+func askers(s plan.Status, name landb.Name) []source.Object {
 	if objects := s.State.Askers(name); len(objects) > 0 && s.Want.Node.Ingress {
 		return objects
 	}
-	return []desired.Object{s.Want.Node.Object()}
+	return []source.Object{s.Want.Node.Object()}
 }
 
 // refused blames a name only once LANDB has taken some other write.
@@ -147,8 +149,8 @@ func overQuota(s plan.Status) (notices []notice) {
 	notices = append(notices,
 		notice{about: fmt.Sprint(len(over)), log: "Leaving out names that exceed the metadata quota", values: []any{"server", s.Server, "quota", s.Quota, "count", len(over), "names", landb.Abridge(over)}},
 		notice{object: s.Want.Node.Object(), reason: "SyncFailed", message: fmt.Sprintf("The server's metadata is full, which leaves out %s; %s", landb.Abridge(over), remedy)})
-	var objects []desired.Object
-	leftOut := map[desired.Object][]landb.Name{}
+	var objects []source.Object
+	leftOut := map[source.Object][]landb.Name{}
 	for i := 0; i < len(over) && len(objects) < maxOverQuota; i++ {
 		for _, object := range askers(s, over[i]) {
 			if leftOut[object] = append(leftOut[object], over[i]); len(leftOut[object]) == 1 {

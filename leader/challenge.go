@@ -62,7 +62,7 @@ func (t *term) challengeOf(holder suffix.Holder) *challenge {
 func (c *cleanup) challengeUser(ctx context.Context, d decision) error {
 	c.unanswered = nil
 	user, off := d.offIngress()
-	if !off || !slices.ContainsFunc(c.findings, func(f finding) bool { return f.reason == abandoned && f.node == user.Node.Name }) {
+	if !off || !slices.ContainsFunc(c.findings, func(f finding) bool { return f.trigger == abandoned && f.node == user.Node.Name }) {
 		return nil
 	}
 	ch := c.challengeOf(suffix.Holder{Node: user.Node.Name, Server: c.server})
@@ -104,7 +104,7 @@ func (c *cleanup) mark(ctx context.Context, ch *challenge, claims []suffix.Claim
 }
 
 func (c *cleanup) revisit(ch *challenge, at time.Time, idle bool) *revisit {
-	return &revisit{finding{target: target{server: c.server}, reason: abandoned, node: ch.holder.Node}, at, idle}
+	return &revisit{finding{target: target{server: c.server}, trigger: abandoned, node: ch.holder.Node}, at, idle}
 }
 
 // noteVersions makes these the versions at which the unanswered claims may be revoked.

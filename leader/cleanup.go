@@ -69,10 +69,10 @@ func (t *term) clean(ctx context.Context, findings []finding) (_ *revisit, err e
 		logger.Info("Keeping names that no other node is seen to carry, will retry", "server", c.server, "reason", err)
 	case err != nil:
 		failure = err
-		t.metrics.cleanups.WithLabelValues(string(first.reason), "error").Inc()
-		logger.Error(err, "Failed to clean up, will retry", "server", c.server, "reason", causes[first.reason])
+		t.metrics.cleanups.WithLabelValues(string(first.trigger), "error").Inc()
+		logger.Error(err, "Failed to clean up, will retry", "server", c.server, "reason", causes[first.trigger])
 	case c.acted:
-		t.metrics.cleanups.WithLabelValues(string(first.reason), "success").Inc()
+		t.metrics.cleanups.WithLabelValues(string(first.trigger), "success").Inc()
 	}
 	finished(failure)
 	return c.again, err
@@ -84,7 +84,7 @@ func (t *term) lookUp(ctx context.Context, findings []finding) error {
 	switch kind := nova.KindOf(err); {
 	case kind == nova.NoServer:
 		return t.believeGone(ctx)
-	case kind == nova.Ambiguous && slices.ContainsFunc(findings, func(f finding) bool { return f.reason == deleted }):
+	case kind == nova.Ambiguous && slices.ContainsFunc(findings, func(f finding) bool { return f.trigger == deleted }):
 		// Waiting could leave a stranger as the only match. A claim or the mark finds the one that is ours.
 		klog.FromContext(ctx).Error(err, "Leaving a deleted Node's server to the sweep")
 		return nil
@@ -229,7 +229,7 @@ func (c *cleanup) includeAllReferrers(ctx context.Context, d decision) (decision
 
 func (c *cleanup) hasWork(d decision, have landb.Metadata) bool {
 	// The sweep's only grounds are the mark, which may have gone since it made its list.
-	onlySwept := len(c.claims) == 0 && !slices.ContainsFunc(c.findings, func(f finding) bool { return f.reason != forgotten })
+	onlySwept := len(c.claims) == 0 && !slices.ContainsFunc(c.findings, func(f finding) bool { return f.trigger != forgotten })
 	if d.leavesAlone() || onlySwept && !c.acted && have.Owner() == "" {
 		return false
 	}
@@ -269,8 +269,8 @@ func (c *cleanup) cause(d decision) string {
 	if len(c.referrers) > 0 {
 		return causes[notReady]
 	}
-	if i := slices.IndexFunc(c.findings, func(f finding) bool { return f.reason == replaced || f.reason == forgotten }); i >= 0 {
-		return causes[c.findings[i].reason]
+	if i := slices.IndexFunc(c.findings, func(f finding) bool { return f.trigger == replaced || f.trigger == forgotten }); i >= 0 {
+		return causes[c.findings[i].trigger]
 	}
 	return causes[deleted]
 }

@@ -39,7 +39,7 @@ func TestDetectorReportsEachFindingOnce(t *testing.T) {
 		findings, _ := d.detect(desired.Policy{}.Decide(snapshot.Inputs, now), snapshot, now)
 		var got string
 		for _, f := range findings {
-			got += fmt.Sprintf("%s%s:%s ", f.target.server, f.target.nodeName, f.reason)
+			got += fmt.Sprintf("%s%s:%s ", f.target.server, f.target.nodeName, f.trigger)
 		}
 		if got != want {
 			t.Errorf("after %s: got %q, want %q", after, got, want)
@@ -62,7 +62,7 @@ func TestDecision(t *testing.T) {
 	const whole, nothing = "[app--load-0- own] [S]", "[] []"
 	for name, tc := range map[string]struct {
 		referrers []desired.Node
-		reason    reason
+		trigger   trigger
 		owner     string
 		left      string
 		revoked   bool
@@ -79,7 +79,7 @@ func TestDecision(t *testing.T) {
 	} {
 		have := landb.Metadata{"landb-alias": "app--load-0-,own", "landb-set": "S", "k8s-landb-owner": tc.owner}
 		v := decide(state, tc.referrers)
-		if want, off := v.offIngress(); off && tc.reason == abandoned {
+		if want, off := v.offIngress(); off && tc.trigger == abandoned {
 			v.trim = new(want.Gate(have.Entries(), desired.Past{Claimed: true}, epoch))
 		}
 		aliases, set := v.calls(have, "c")

@@ -17,18 +17,18 @@ import (
 // challengeAfter lets a live agent release its claim before the leader asks about it.
 const challengeAfter = time.Second / 2
 
-// reason is why a server is looked at. It is a metric's label.
-type reason string
+// trigger is why a server is looked at. It is a metric's label.
+type trigger string
 
 const (
-	notReady  reason = "not_ready"
-	deleted   reason = "deleted"
-	replaced  reason = "replaced"
-	abandoned reason = "abandoned"
-	forgotten reason = "forgotten"
+	notReady  trigger = "not_ready"
+	deleted   trigger = "deleted"
+	replaced  trigger = "replaced"
+	abandoned trigger = "abandoned"
+	forgotten trigger = "forgotten"
 )
 
-var causes = map[reason]string{
+var causes = map[trigger]string{
 	notReady:  "node is not Ready",
 	deleted:   "Node was deleted",
 	replaced:  "Node now has another server",
@@ -44,8 +44,8 @@ type target struct {
 
 // finding is a suspicion drawn from the caches. A clean-up checks it before acting.
 type finding struct {
-	target target
-	reason reason
+	target  target
+	trigger trigger
 	// node is the name of the Node behind the finding, if there is one.
 	node string
 	// uid and since tell one occasion from the next.
@@ -94,12 +94,12 @@ func (d *detector) detect(state *desired.State, snapshot cluster.Snapshot, now t
 		d.nodes[node.UID] = node.Locator()
 		delete(previous.nodes, node.UID)
 		if state.Standing(node) == desired.Down {
-			report(suspectNode(node.Locator(), finding{reason: notReady, uid: node.UID, since: node.Since}))
+			report(suspectNode(node.Locator(), finding{trigger: notReady, uid: node.UID, since: node.Since}))
 		}
 	}
 	for _, uid := range slices.Sorted(maps.Keys(previous.nodes)) {
 		// This one does not stand: the server may go on to another life.
-		if f, found := suspectNode(previous.nodes[uid], finding{reason: deleted, uid: uid}); found {
+		if f, found := suspectNode(previous.nodes[uid], finding{trigger: deleted, uid: uid}); found {
 			findings = append(findings, f)
 		}
 	}
@@ -113,15 +113,15 @@ func suspectClaim(state *desired.State, claim suffix.Claim, node desired.Node, e
 	id, _ := node.Locator().ID()
 	switch {
 	case !exists:
-		f.reason = deleted
+		f.trigger = deleted
 	case state.Standing(node) == desired.Down:
-		f.reason, f.since = notReady, node.Since
+		f.trigger, f.since = notReady, node.Since
 	case id == "": // only a look-up can tell, and one for each Node and server is enough
-		f.reason, f.uid = replaced, node.UID
+		f.trigger, f.uid = replaced, node.UID
 	case id != claim.Holder.Server:
-		f.reason = replaced
+		f.trigger = replaced
 	}
-	return f, f.reason != ""
+	return f, f.trigger != ""
 }
 
 // suspectNode passes over a Node whose providerID is another cloud's.

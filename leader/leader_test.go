@@ -21,6 +21,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -195,9 +196,9 @@ func TestSkippedHostsAreCountedByReason(t *testing.T) {
 		s := newStill()
 		for _, text := range []string{"*.a.cern.ch nginx", "*.b.cern.ch nginx", "c.cern.ch other", "d.example.org nginx", "e.cern.ch nginx"} {
 			host, class, _ := strings.Cut(text, " ")
-			s.snapshot.Requests = append(s.snapshot.Requests, desired.Request{Host: host, Classes: desired.ParseClasses(class), Object: desired.Object{Kind: "Ingress"}})
+			s.snapshot.Requests = append(s.snapshot.Requests, source.Request{Host: host, Classes: source.ParseClasses(class), Object: source.Object{Kind: "Ingress"}})
 		}
-		l := s.leader(desired.Policy{IngressClasses: desired.ParseClasses("nginx")}, s)
+		l := s.leader(desired.Policy{IngressClasses: source.ParseClasses("nginx")}, s)
 		var wg sync.WaitGroup
 		wg.Go(func() { leadFor(t, l, time.Minute) })
 		synctest.Wait()

@@ -43,9 +43,9 @@ func newMetrics(registerer prometheus.Registerer) metrics {
 
 func (m metrics) begin() {
 	m.leading.Set(1)
-	for reason := range causes { // from zero, so that a rate sees the first one
-		m.cleanups.WithLabelValues(string(reason), "success")
-		m.cleanups.WithLabelValues(string(reason), "error")
+	for trigger := range causes { // from zero, so that a rate sees the first one
+		m.cleanups.WithLabelValues(string(trigger), "success")
+		m.cleanups.WithLabelValues(string(trigger), "error")
 	}
 }
 

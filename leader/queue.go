@@ -53,7 +53,7 @@ func (q *queue) add(findings ...finding) {
 			q.pending[f.target] = p
 		}
 		// One finding for each reason and Node says all that a clean-up needs.
-		p.findings = append(slices.DeleteFunc(p.findings, func(old finding) bool { return old.reason == f.reason && old.node == f.node }), f)
+		p.findings = append(slices.DeleteFunc(p.findings, func(old finding) bool { return old.trigger == f.trigger && old.node == f.node }), f)
 		p.idle = false
 		q.targets.Add(f.target)
 	}

@@ -10,7 +10,8 @@ import (
 
 	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/cluster"
-	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 )
 
 // reportPause lets a burst of Ingresses cost a few reports, not one each.
@@ -18,11 +19,11 @@ const reportPause = time.Second
 
 // report counts the wanted aliases and the skipped hosts, and tells each object once a term about a host that is skipped.
 func (l *Leader) report(ctx context.Context) {
-	told := map[desired.Skip]bool{}
+	told := map[source.Skip]bool{}
 	// A reason that no host has any more reads 0.
-	skipped := map[desired.Reason]int{
-		desired.Excluded: 0, desired.ClassNotAdmitted: 0, desired.NotAccepted: 0, desired.Wildcard: 0, desired.TooLong: 0,
-		desired.ReservedSuffix: 0, desired.InvalidName: 0, desired.NodeName: 0, desired.BadExclusion: 0,
+	skipped := map[reason.Reason]int{
+		reason.Excluded: 0, reason.ClassNotAdmitted: 0, reason.NotAccepted: 0, reason.Wildcard: 0, reason.TooLong: 0,
+		reason.ReservedSuffix: 0, reason.InvalidName: 0, reason.NodeName: 0, reason.BadExclusion: 0,
 	}
 	latest := make(chan cluster.Snapshot, 1)
 	var wg sync.WaitGroup
@@ -38,9 +39,9 @@ func (l *Leader) report(ctx context.Context) {
 		latest <- snapshot
 		state := l.config.Policy.Decide(snapshot.Inputs, time.Now())
 		l.metrics.aliases.WithLabelValues().Set(float64(state.Aliases()))
-		current := map[desired.Skip]bool{}
+		current := map[source.Skip]bool{}
 		for _, skip := range state.Skipped() {
-			if skip.Reason == desired.OtherDomain || current[skip] {
+			if skip.Reason == reason.OtherDomain || current[skip] {
 				continue
 			}
 			if skipped[skip.Reason]++; skip.Quiet() {
@@ -53,9 +54,9 @@ func (l *Leader) report(ctx context.Context) {
 			}
 		}
 		told = current
-		for reason, count := range skipped {
-			l.metrics.skipped.WithLabelValues(string(reason)).Set(float64(count))
-			skipped[reason] = 0
+		for why, count := range skipped {
+			l.metrics.skipped.WithLabelValues(string(why)).Set(float64(count))
+			skipped[why] = 0
 		}
 		backoff.Sleep(ctx, reportPause)
 		return state.Expires()

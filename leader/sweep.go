@@ -68,7 +68,7 @@ func (t *term) findForgotten(ctx context.Context) error {
 		return err
 	}
 	for _, server := range Forgotten(servers, snapshot.Nodes, t.config.ClusterID) {
-		t.queue.add(finding{target: target{server: server.ID}, reason: forgotten})
+		t.queue.add(finding{target: target{server: server.ID}, trigger: forgotten})
 	}
 	return nil
 }

@@ -97,7 +97,7 @@ func (c *cleanup) adopt(ctx context.Context, want desired.Want) {
 
 // unchangedWait returns the next check if names wait on the server, and the caches show no change for them.
 func (c *cleanup) unchangedWait() *revisit {
-	if len(c.findings) > 1 || c.findings[0].reason != abandoned || len(c.lacks) > 0 {
+	if len(c.findings) > 1 || c.findings[0].trigger != abandoned || len(c.lacks) > 0 {
 		return nil
 	}
 	ch := c.challengeOf(suffix.Holder{Node: c.findings[0].node, Server: c.server})

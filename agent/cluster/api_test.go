@@ -23,6 +23,7 @@ import (
 
 	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/source"
 )
 
 func TestMain(m *testing.M) {
@@ -68,7 +69,7 @@ func failure(status int) answer {
 // withAPI runs a test on a fake clock.
 func withAPI(t *testing.T, gatewayClasses string, test func(*testing.T, *api, *Cluster)) {
 	t.Helper()
-	withPolicy(t, desired.Policy{GatewayClasses: desired.ParseClasses(gatewayClasses)}, test)
+	withPolicy(t, desired.Policy{GatewayClasses: source.ParseClasses(gatewayClasses)}, test)
 }
 
 func withPolicy(t *testing.T, policy desired.Policy, test func(*testing.T, *api, *Cluster)) {

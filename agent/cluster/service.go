@@ -11,6 +11,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 )
 
 // services watches the ingress controllers' EndpointSlices, and Services if they are published.
@@ -22,8 +24,8 @@ func services(c clients, policy desired.Policy) []*informer {
 	}
 	if policy.PublishServices {
 		published := newInformer("Services", c.core.Services(""), metav1.ListOptions{}, func(s *corev1.Service) trimmed {
-			if read := policy.ReadService(s); read != nil {
-				return source{read}
+			if read := policy.Reader().ReadService(s); read != nil {
+				return asker{read}
 			}
 			return nil
 		})
@@ -65,30 +67,30 @@ type unknownEndpoints types.NamespacedName
 
 func (u unknownEndpoints) addTo(b *builder) { b.UnknownEndpoints[types.NamespacedName(u)] = true }
 
-// unfollowed is a Service past desired.MaxServices.
-type unfollowed source
+// unfollowed is a Service past source.MaxServices.
+type unfollowed asker
 
 func (u unfollowed) addTo(b *builder) {
-	unknownEndpoints(source(u).name()).addTo(b)
-	b.Skipped = append(b.Skipped, desired.Skip{Value: u.Hosts[0], Object: u.Request.Object, Reason: desired.TooManyServices})
+	unknownEndpoints(asker(u).name()).addTo(b)
+	b.Skipped = append(b.Skipped, source.Skip{Value: u.Hosts[0], Object: u.Request.Object, Reason: reason.TooManyServices})
 }
 
-func (s source) name() types.NamespacedName {
+func (s asker) name() types.NamespacedName {
 	return types.NamespacedName{Namespace: s.Request.Object.Namespace, Name: s.Request.Object.Name}
 }
 
 // servicesInUse returns the Services whose endpoints are to be followed, and what
 // stands in for those of the rest. The oldest are first, so that a new one displaces none.
 func servicesInUse(objects []trimmed) (followed []types.NamespacedName, rest []trimmed) {
-	var inUse []source
+	var inUse []asker
 	for _, object := range objects {
-		if s, isSource := object.(source); isSource && s.UsesEndpoints() {
+		if s, isSource := object.(asker); isSource && s.UsesEndpoints() {
 			inUse = append(inUse, s)
 		}
 	}
-	slices.SortStableFunc(inUse, func(a, b source) int { return cmp.Compare(a.Request.Created, b.Request.Created) })
+	slices.SortStableFunc(inUse, func(a, b asker) int { return cmp.Compare(a.Request.Created, b.Request.Created) })
 	for i, s := range inUse {
-		if i < desired.MaxServices {
+		if i < source.MaxServices {
 			followed = append(followed, s.name())
 		} else {
 			rest = append(rest, unfollowed(s))

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/source"
 )
 
 var publishing = desired.Policy{PublishServices: true, HostAnnotations: []string{"hosts"}}
@@ -91,13 +92,13 @@ func TestAnUnannotatedServiceWakesNobody(t *testing.T) {
 func TestTheNewestServicePastTheLimitIsNotFollowed(t *testing.T) {
 	withPolicy(t, publishing, func(t *testing.T, a *api, c *Cluster) {
 		items := []string{service("a-newcomer", "new.cern.ch", 2021)}
-		for i := range desired.MaxServices {
+		for i := range source.MaxServices {
 			items = append(items, service(fmt.Sprint("team-", i), "old.cern.ch", 2020))
 		}
 		a.documents = map[string]string{"/api/v1/services": `{"items":[` + strings.Join(items, ",") + `]}`}
 		s, err := c.Read(t.Context())
 		must(t, err)
-		if len(s.Skipped) != 1 || s.Skipped[0].Value != "new.cern.ch" || !s.UnknownEndpoints[web("a-newcomer")] || a.lists["endpointslices"] != desired.MaxServices {
+		if len(s.Skipped) != 1 || s.Skipped[0].Value != "new.cern.ch" || !s.UnknownEndpoints[web("a-newcomer")] || a.lists["endpointslices"] != source.MaxServices {
 			t.Errorf("got %v skipped and %v unknown, after %d lists", s.Skipped, s.UnknownEndpoints, a.lists["endpointslices"])
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -47,9 +48,9 @@ type builder struct {
 
 // asking is the cached objects that ask for hosts. An object that changes gets a new address.
 type asking struct {
-	sources  []*desired.Source
-	gateways []*desired.Gateway
-	routes   []*desired.Route
+	sources  []*source.Source
+	gateways []*source.Gateway
+	routes   []*source.Route
 }
 
 // requestCache lets snapshots share their requests, which are most of their size, until an asking object changes.
@@ -64,7 +65,7 @@ func (c *requestCache) get(a asking) desired.Inputs {
 	defer c.mu.Unlock()
 	if !slices.Equal(a.sources, c.of.sources) || !slices.Equal(a.gateways, c.of.gateways) || !slices.Equal(a.routes, c.of.routes) {
 		c.of, c.inputs = a, desired.Inputs{}
-		c.inputs.Add(slices.Concat(a.sources, desired.GatewaySources(a.gateways, a.routes))...)
+		c.inputs.Add(slices.Concat(a.sources, source.GatewaySources(a.gateways, a.routes))...)
 	}
 	return c.inputs
 }
@@ -88,9 +89,9 @@ func newSnapshot(objects []trimmed, requests *requestCache) Snapshot {
 }
 
 // source is an object that asks for hosts.
-type source struct{ *desired.Source }
+type asker struct{ *source.Source }
 
-func (s source) addTo(b *builder) { b.sources = append(b.sources, s.Source) }
+func (s asker) addTo(b *builder) { b.sources = append(b.sources, s.Source) }
 
 // node is a Node. Where several informers have it, the first counts.
 type node desired.Node

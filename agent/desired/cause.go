@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 )
 
 const unaskedCause = "nothing in Kubernetes asks for it"
@@ -19,7 +21,7 @@ func (g *gate) misplacedCause() string {
 
 func (g *gate) offIngressCause(name landb.Name) string {
 	switch _, asked := g.last.askers[name]; {
-	case g.Node.Exclude.excludes():
+	case g.Node.Exclude.Excludes():
 		return "node is excluded"
 	case g.numbered[name] && (asked || g.last.Claimed):
 		return g.misplacedCause()
@@ -30,10 +32,10 @@ func (g *gate) offIngressCause(name landb.Name) string {
 // causes says why names are no longer asked for. It indexes the state only once it is asked.
 type causes struct {
 	state  *State
-	askers map[landb.Name]Object
+	askers map[landb.Name]source.Object
 
-	skips  map[landb.Name][]Skip
-	exists map[Object]bool
+	skips  map[landb.Name][]source.Skip
+	exists map[source.Object]bool
 }
 
 // of returns the cause for a name, given its terms if it waits already. The result is
@@ -45,9 +47,9 @@ func (c *causes) of(name landb.Name, before Terms) Terms {
 	if seen {
 		t.Object = asker.String()
 	}
-	skips := slices.DeleteFunc(slices.Clone(c.skips[name]), func(s Skip) bool { return t.Object != "" && s.Object.String() != t.Object })
-	switch i := slices.IndexFunc(skips, func(s Skip) bool { return s.Reason != Excluded }); {
-	case i >= 0 && skips[i].Reason == ClassNotAdmitted:
+	skips := slices.DeleteFunc(slices.Clone(c.skips[name]), func(s source.Skip) bool { return t.Object != "" && s.Object.String() != t.Object })
+	switch i := slices.IndexFunc(skips, func(s source.Skip) bool { return s.Reason != reason.Excluded }); {
+	case i >= 0 && skips[i].Reason == reason.ClassNotAdmitted:
 		t.Object, t.Cause = skips[i].Object.String(), skips[i].Object.String()+": class not admitted"
 	case i >= 0:
 		t.Object, t.Cause = skips[i].Object.String(), skips[i].Object.String()+": "+skips[i].Reason.Cause()
@@ -57,7 +59,7 @@ func (c *causes) of(name landb.Name, before Terms) Terms {
 		t.Cause = cmp.Or(before.Cause, unaskedCause)
 	case c.exists[asker]:
 		t.Cause = t.Object + " no longer asks for it"
-	case asker.Kind == serviceKind: // one without the annotation is not cached
+	case asker.Kind == source.ServiceKind: // one without the annotation is not cached
 		t.Cause = t.Object + " was deleted or lost its annotation"
 	default:
 		t.Cause = t.Object + " was deleted"
@@ -69,16 +71,16 @@ func (c *causes) index() {
 	if c.exists != nil {
 		return
 	}
-	c.skips, c.exists = map[landb.Name][]Skip{}, map[Object]bool{}
+	c.skips, c.exists = map[landb.Name][]source.Skip{}, map[source.Object]bool{}
 	for _, skip := range c.state.skipped {
-		if name, ours := strings.CutSuffix(normalize(skip.Value), landb.Domain); ours {
+		if name, ours := strings.CutSuffix(source.Normalize(skip.Value), landb.Domain); ours {
 			c.skips[landb.Name(name)] = append(c.skips[landb.Name(name)], skip)
 		}
 	}
 	for _, asker := range c.askers {
 		c.exists[asker] = false
 	}
-	note := func(o Object) {
+	note := func(o source.Object) {
 		if _, matters := c.exists[o]; matters {
 			c.exists[o] = true
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 )
 
 // Past is what the gate cannot tell from the cluster as it is now. The zero
@@ -19,7 +20,7 @@ type Past struct {
 	Lacks map[string][]landb.Name
 
 	// askers has the object that last asked for each name.
-	askers map[landb.Name]Object
+	askers map[landb.Name]source.Object
 	// hold is the id of the last hold. It outlasts a try with a witness that then disagrees.
 	hold string
 }
@@ -87,7 +88,7 @@ func newGate(w Want, held []landb.Entry, past Past, now time.Time) *gate {
 	g := &gate{
 		Want: w, now: now, last: past, before: map[landb.Name]Terms{}, causes: &causes{state: w.state, askers: past.askers},
 		numbered: map[landb.Name]bool{}, removals: map[landb.Name]Terms{},
-		guarded: w.Node.Ingress || policy.Guard && past.Claimed && !w.Node.Exclude.excludes(),
+		guarded: w.Node.Ingress || policy.Guard && past.Claimed && !w.Node.Exclude.Excludes(),
 	}
 	for _, removal := range past.Inventory.Removals {
 		for _, name := range removal.Names {
@@ -211,7 +212,7 @@ func (g *gate) adds(name landb.Name) bool {
 
 // result returns the Want that keeps what stays or waits, and the inventory that says so.
 func (g *gate) result(held []landb.Entry) Want {
-	w, askers, groups := g.Want, map[landb.Name]Object{}, map[Terms]int{}
+	w, askers, groups := g.Want, map[landb.Name]source.Object{}, map[Terms]int{}
 	w.shared = slices.DeleteFunc(slices.Clone(w.shared), func(name landb.Name) bool { return contains(g.held, name) || !g.adds(name) })
 	for _, e := range w.fixed {
 		askers[e.Name] = w.Node.Object()
@@ -255,8 +256,8 @@ func (g *gate) result(held []landb.Entry) Want {
 // isOwn reports whether the name is the node's host, under whichever number, or pinned to it.
 func (g *gate) isOwn(name landb.Name) bool {
 	number, _ := g.state.policy.HostTemplate.number(g.Node, name)
-	host, reason := g.TemplateHost(max(number, 0))
-	return host == name && reason == "" || slices.ContainsFunc(g.fixed, func(e landb.Entry) bool { return e.Name == name })
+	host, why := g.TemplateHost(max(number, 0))
+	return host == name && why == "" || slices.ContainsFunc(g.fixed, func(e landb.Entry) bool { return e.Name == name })
 }
 
 func (g *gate) wasOwn(name landb.Name) bool {

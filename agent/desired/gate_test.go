@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 )
 
 var controller = types.NamespacedName{Namespace: "ingress", Name: "controller"}
@@ -36,7 +37,7 @@ func newScene() *scene {
 func (s *scene) ask(names string) {
 	s.in.Requests = nil
 	for name := range strings.FieldsSeq(names) {
-		s.in.Requests = append(s.in.Requests, Request{Host: name + landb.Domain, Object: Object{Kind: ingressKind, Namespace: "team", Name: name}})
+		s.in.Requests = append(s.in.Requests, source.Request{Host: name + landb.Domain, Object: source.Object{Kind: source.IngressKind, Namespace: "team", Name: name}})
 	}
 }
 
@@ -81,7 +82,7 @@ func (s *scene) followController(on ...string) {
 
 func (s *scene) localService(on ...string) {
 	s.PublishServices, s.NotServingGrace = true, time.Minute
-	s.in.Requests[2].Object.Kind, s.in.Requests[2].NeedsEndpoint = serviceKind, true
+	s.in.Requests[2].Object.Kind, s.in.Requests[2].NeedsEndpoint = source.ServiceKind, true
 	s.in.Endpoints[types.NamespacedName{Namespace: "team", Name: "c"}] = on
 }
 
@@ -100,7 +101,7 @@ func TestGate(t *testing.T) {
 		"nothing to do":         {func(*scene) {}, "a b c"},
 		"deleted":               {func(s *scene) { s.ask("a b") }, "a b | [c] !: Ingress team/c was deleted"},
 		"edited":                {func(s *scene) { s.in.Requests[2].Host = "d.cern.ch" }, "a b d | [c] !: Ingress team/c no longer asks for it"},
-		"class not admitted":    {func(s *scene) { s.held, s.IngressClasses = "c--load-0-", []Class{"x"} }, " | [c] !: Ingress team/c: class not admitted"},
+		"class not admitted":    {func(s *scene) { s.held, s.IngressClasses = "c--load-0-", []source.Class{"x"} }, " | [c] !: Ingress team/c: class not admitted"},
 		"hand-set":              {func(s *scene) { s.held += ",old" }, "a b c | [old] !: nothing in Kubernetes asks for it"},
 		"label lost":            {func(s *scene) { s.me.Ingress = false }, " | [a b c] !: node lost its ingress label"},
 		"not Ready":             {func(s *scene) { s.Guard, s.me.Ready = true, false }, " | [a b c] !: node is not Ready"},
@@ -171,11 +172,11 @@ func TestGate(t *testing.T) {
 			s.ask("")
 		}, "a b c | [a b c] Held: nothing in Kubernetes asks for it"},
 		"nor another's exclusion after a restart": {func(s *scene) {
-			s.Guard, s.held, s.IngressClasses = true, "c--load-0-", []Class{"x"}
+			s.Guard, s.held, s.IngressClasses = true, "c--load-0-", []source.Class{"x"}
 			s.past.askers, s.in.Requests[0].Host, s.in.Requests[0].Exclude = nil, "c.cern.ch", "true"
 		}, "c | [c] Held: Ingress team/c: class not admitted"},
 		"its own exclusion acts after a restart": {func(s *scene) {
-			s.Guard, s.held, s.IngressClasses = true, "c--load-0-", []Class{"x"}
+			s.Guard, s.held, s.IngressClasses = true, "c--load-0-", []source.Class{"x"}
 			s.restart()
 			s.in.Requests[2].Exclude = "true"
 		}, " | [c] !: Ingress team/c is excluded"},
@@ -188,7 +189,7 @@ func TestGate(t *testing.T) {
 			s.past.Lacks, s.me.approvals = map[string][]landb.Name{"w": {"a", "b", "c"}}, []string{id}
 		}, " | [a b c] LastCopy!: node lost its ingress label"},
 		"a pool with no controller ignores the setting": {func(s *scene) {
-			s.Classless, s.me.Pool, s.other("w", "a", "b", "c").Pool = true, []Class{"int"}, []Class{"ext"}
+			s.Classless, s.me.Pool, s.other("w", "a", "b", "c").Pool = true, []source.Class{"int"}, []source.Class{"ext"}
 			s.followController("w")
 			s.after(time.Hour)
 		}, "a b c"},
@@ -196,7 +197,7 @@ func TestGate(t *testing.T) {
 		"last copy": {func(s *scene) { s.Guard, s.me.Ingress = true, false; s.other("w", "a"); s.ask("a b c new") },
 			"b c | [a] LastCopy!: node lost its ingress label | [b c] LastCopy: node lost its ingress label | w has [a]"},
 		"last copy, approved": {func(s *scene) { s.Guard, s.me.Ingress = true, false; s.approve(); s.restart() }, " | [a b c] LastCopy!: node lost its ingress label"},
-		"last copy of a pool": {func(s *scene) { s.Guard, s.me.Pool = true, []Class{"x"} }, "a b c | [a b c] LastCopy: node is not in the pool of its class"},
+		"last copy of a pool": {func(s *scene) { s.Guard, s.me.Pool = true, []source.Class{"x"} }, "a b c | [a b c] LastCopy: node is not in the pool of its class"},
 
 		"withdrawn": {func(s *scene) { s.me.Withdrawal = Cordon; s.other("w", "a", "b"); s.ask("a b c new") },
 			"c | [a b] Withdrawing!: node is cordoned | [c] Withdrawing: node is cordoned | w has [a b]"},

@@ -9,6 +9,8 @@ import (
 
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 	"sigs.k8s.io/yaml"
+
+	"landb-alias-agent/agent/source"
 )
 
 func TestRoutes(t *testing.T) {
@@ -51,15 +53,15 @@ func TestRoutes(t *testing.T) {
 	} {
 		var (
 			gateway gatewayv1.Gateway
-			route   RouteObject
+			route   source.RouteObject
 		)
 		// The Gateway opts out, so every name here is there for the route's sake.
 		decode(t, &gateway, `{metadata: {name: gw, annotations: {landb.cern.ch/exclude: "true"}},
 			spec: {gatewayClassName: `+cmp.Or(tc.class, "ours")+`, listeners: [`+tc.listeners+`]}}`)
 		decode(t, &route, `{kind: `+cmp.Or(tc.kind, "HTTPRoute")+`, metadata: {generation: 2}, spec: {hostnames: [`+tc.hostnames+`]},
 			status: {parents: [{`+cmp.Or(tc.parent, "parentRef: {name: gw}, "+accepted)+`}]}}`)
-		in := Inputs{Nodes: []Node{edge("n")}, Requests: GatewayRequests([]Gateway{ReadGateway(&gateway)}, []Route{ReadRoute(&route)})}
-		if got := carries(Policy{GatewayClasses: []Class{"ours"}}, in); got != tc.want {
+		in := inputsOf("", source.GatewaySources([]*source.Gateway{new(source.ReadGateway(&gateway))}, []*source.Route{new(source.ReadRoute(&route))})...)
+		if got := carries(Policy{GatewayClasses: []source.Class{"ours"}}, in); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
 	}
@@ -71,21 +73,21 @@ func TestParents(t *testing.T) {
 		set, pending, mesh     = "{kind: ListenerSet, name: set}", "{kind: ListenerSet, name: pending}", `{group: "", kind: Service, name: web}`
 		yes                    = `conditions: [{type: Accepted, status: "True"}]`
 	)
-	var gateways []*Gateway
+	var gateways []*source.Gateway
 	for _, class := range []string{"outer", "inner"} {
 		var g gatewayv1.Gateway
 		decode(t, &g, `{metadata: {name: `+class+`, namespace: infra}, spec: {gatewayClassName: `+class+`, listeners: [
 			{name: one, protocol: HTTP, hostname: "*.cern.ch"}, {name: two, protocol: HTTP, hostname: "*.x.cern.ch"}]}}`)
-		gateways = append(gateways, new(ReadGateway(&g)))
+		gateways = append(gateways, new(source.ReadGateway(&g)))
 	}
 	for name, status := range map[string]string{"set": yes, "pending": ""} {
 		var s gatewayv1.ListenerSet
 		decode(t, &s, `{metadata: {name: `+name+`, namespace: infra}, status: {`+status+`},
 			spec: {parentRef: {name: inner}, listeners: [{protocol: HTTP, hostname: "*.cern.ch"}]}}`)
-		gateways = slices.Insert(gateways, 0, new(ReadListenerSet(&s)))
+		gateways = slices.Insert(gateways, 0, new(source.ReadListenerSet(&s)))
 	}
-	policy := Policy{GatewayClasses: []Class{"outer", "inner"}}
-	for _, skip := range policy.Decide(inputsOf("", GatewaySources(gateways, nil)...), now).Skipped() {
+	policy := Policy{GatewayClasses: []source.Class{"outer", "inner"}}
+	for _, skip := range policy.Decide(inputsOf("", source.GatewaySources(gateways, nil)...), now).Skipped() {
 		if !skip.Quiet() {
 			t.Errorf("%s gets an Event: %s", skip.Object, skip)
 		}
@@ -118,20 +120,17 @@ func TestParents(t *testing.T) {
 		for _, ref := range tc.refused {
 			entries = append(entries, "{parentRef: "+ref+"}")
 		}
-		var (
-			object RouteObject
-			refs   []gatewayv1.ParentReference
-		)
+		var object source.RouteObject
 		decode(t, &object, "{kind: HTTPRoute, metadata: {namespace: infra}, status: {parents: ["+strings.Join(entries, ", ")+"]}}")
-		decode(t, &refs, "["+strings.Join(tc.spec, ", ")+"]")
+		decode(t, &object.Spec.ParentRefs, "["+strings.Join(tc.spec, ", ")+"]")
 		if !tc.hostless {
 			object.Spec.Hostnames = []gatewayv1.Hostname{"a.cern.ch"}
 		}
-		in := inputsOf("", GatewaySources(gateways, []*Route{new(ReadRouteWithParents(&object, refs))})...)
+		in := inputsOf("", source.GatewaySources(gateways, []*source.Route{new(source.ReadRoute(&object))})...)
 		var got []string
 		for _, r := range in.Requests {
-			if _, reason := policy.Decide(in, now).Judge(r); r.Object.Kind == "HTTPRoute" {
-				got = append(got, cmp.Or(string(reason), strings.Trim(fmt.Sprint(r.Classes), "[]")))
+			if _, why := policy.Decide(in, now).Judge(r); r.Object.Kind == "HTTPRoute" {
+				got = append(got, cmp.Or(string(why), strings.Trim(fmt.Sprint(r.Classes), "[]")))
 			}
 		}
 		if strings.Join(got, " ") != tc.want || tc.hostless != (len(in.Hostless) > 0) {

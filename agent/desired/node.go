@@ -3,7 +3,6 @@ package desired
 import (
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,15 +13,14 @@ import (
 
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/source"
 )
 
-// The annotations that users set. The first two may also be labels.
+// The annotations that only a Node has.
 const (
 	SetAnnotation      = "landb.cern.ch/set"
-	PoolAnnotation     = "landb.cern.ch/ingress-class"
 	HostAnnotation     = "landb.cern.ch/host"
 	AliasesAnnotation  = "landb.cern.ch/aliases"
-	ExcludeAnnotation  = "landb.cern.ch/exclude"
 	WithdrawAnnotation = "landb.cern.ch/withdraw"
 	ApproveAnnotation  = "landb.cern.ch/approve-removal"
 )
@@ -38,11 +36,11 @@ type Node struct {
 	Since time.Time
 	// Ingress is set if the node has an ingress label and has not opted out.
 	Ingress bool
-	Exclude Exclusion
+	Exclude source.Exclusion
 
 	Sets []string
 	// Pool is the classes that the node is narrowed to; empty narrows nothing.
-	Pool []Class
+	Pool []source.Class
 	// Host and Aliases are as the user wrote them, and may be invalid.
 	Host    string
 	Aliases []string
@@ -67,19 +65,19 @@ func (p Policy) ReadNode(n *corev1.Node) Node {
 		Name:       n.Name,
 		UID:        n.UID,
 		ProviderID: n.Spec.ProviderID,
-		Exclude:    readExclusion(n.Annotations),
+		Exclude:    source.ReadExclusion(n.Annotations),
 		Sets:       landb.SplitList(declared(SetAnnotation)),
-		Pool:       ParseClasses(declared(PoolAnnotation)),
-		Host:       unquote(n.Annotations[HostAnnotation]),
+		Pool:       source.ParseClasses(declared(source.PoolAnnotation)),
+		Host:       source.Unquote(n.Annotations[HostAnnotation]),
 		Aliases:    landb.SplitList(n.Annotations[AliasesAnnotation]),
 		approvals:  landb.SplitList(strings.ToLower(n.Annotations[ApproveAnnotation])),
 	}
-	node.Ingress = !node.Exclude.excludes() && slices.ContainsFunc(p.IngressNodes, func(s labels.Selector) bool {
+	node.Ingress = !node.Exclude.Excludes() && slices.ContainsFunc(p.IngressNodes, func(s labels.Selector) bool {
 		return s.Matches(labels.Set(n.Labels))
 	})
 	if node.Ingress {
 		node.Withdrawal = p.readWithdrawal(n)
-		if _, valid := readBool(n.Annotations[WithdrawAnnotation]); !valid {
+		if _, valid := source.Switch(n.Annotations[WithdrawAnnotation]); !valid {
 			node.badWithdraw = n.Annotations[WithdrawAnnotation]
 		}
 		if !metav1.HasAnnotation(n.ObjectMeta, SetAnnotation) && !metav1.HasLabel(n.ObjectMeta, SetAnnotation) {
@@ -95,8 +93,8 @@ func (p Policy) ReadNode(n *corev1.Node) Node {
 }
 
 // Object returns the Node as the subject of an Event or a Skip.
-func (n Node) Object() Object {
-	return Object{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID}
+func (n Node) Object() source.Object {
+	return source.Object{APIVersion: "v1", Kind: "Node", Name: n.Name, UID: n.UID}
 }
 
 // Locator returns how the Node names its server.
@@ -109,29 +107,3 @@ func (n Node) Equal(other Node) bool { return reflect.DeepEqual(n, other) }
 func (n Node) label() landb.Name {
 	return landb.Name(strings.TrimSuffix(strings.ToLower(n.Name), landb.Domain))
 }
-
-// Exclusion is the value of ExcludeAnnotation. One that is no boolean excludes nothing.
-type Exclusion string
-
-func readExclusion(annotations map[string]string) Exclusion {
-	return Exclusion(strings.ToLower(unquote(annotations[ExcludeAnnotation])))
-}
-
-func (e Exclusion) excludes() bool {
-	excluded, _ := readBool(string(e))
-	return excluded
-}
-
-func (e Exclusion) valid() bool {
-	_, valid := readBool(string(e))
-	return valid
-}
-
-// readBool takes an empty value for false.
-func readBool(text string) (value, valid bool) {
-	text = strings.ToLower(unquote(text))
-	value, err := strconv.ParseBool(text)
-	return value, text == "" || err == nil
-}
-
-func unquote(value string) string { return strings.Trim(value, " \t\r\n\"'") }

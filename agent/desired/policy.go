@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 )
 
 // Policy is the settings that bear on what is published.
@@ -23,11 +24,11 @@ type Policy struct {
 	// IngressNodes make a node an ingress node when any one of them matches.
 	IngressNodes []labels.Selector
 	// IngressClasses admits only these classes; empty admits every Ingress.
-	IngressClasses []Class
+	IngressClasses []source.Class
 	// Classless admits Ingresses with no class, to every pool.
 	Classless bool
 	// GatewayClasses admits these classes; empty leaves the Gateway API unread.
-	GatewayClasses []Class
+	GatewayClasses []source.Class
 	HostTemplate   Template
 
 	// Offset is the first number.
@@ -63,6 +64,9 @@ type Policy struct {
 	PublishServices bool
 }
 
+// Reader returns the reader of the objects that ask for hosts.
+func (p Policy) Reader() source.Reader { return source.Reader{HostAnnotations: p.HostAnnotations} }
+
 // guardedDelay is the removal delay under Guard, unless one is given.
 const guardedDelay = 10 * time.Minute
 
@@ -75,18 +79,6 @@ func (p Policy) removalDelay() time.Duration {
 
 // waits reports whether a name that nobody asks for may stay for a while.
 func (p Policy) waits() bool { return p.Guard || p.removalDelay() > 0 }
-
-// Class is the name of an IngressClass or a GatewayClass, in lower case.
-type Class string
-
-// ParseClasses reads a comma-separated list of classes.
-func ParseClasses(list string) []Class {
-	var classes []Class
-	for _, item := range landb.SplitList(strings.ToLower(list)) {
-		classes = append(classes, Class(item))
-	}
-	return classes
-}
 
 // ParseNodeLabels reads a comma-separated list of "key" and "key=value" terms.
 // Richer selectors are refused: "a!=b" would match nodes with no label at all.
@@ -111,9 +103,9 @@ func ParseNodeLabels(list string) ([]labels.Selector, error) {
 }
 
 // narrow returns the classes that a filter lets through. An empty filter passes all.
-func narrow(classes, filter []Class) []Class {
+func narrow(classes, filter []source.Class) []source.Class {
 	if len(filter) == 0 {
 		return classes
 	}
-	return slices.DeleteFunc(slices.Clone(classes), func(c Class) bool { return !slices.Contains(filter, c) })
+	return slices.DeleteFunc(slices.Clone(classes), func(c source.Class) bool { return !slices.Contains(filter, c) })
 }

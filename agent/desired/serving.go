@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 )
 
 // serving is how well an ingress node would answer for a name, from worst to best.
@@ -32,7 +33,7 @@ func (s *State) serving(node Node, name landb.Name) serving {
 			best = max(best, unknownEndpoints)
 		case r.NeedsEndpoint && !slices.Contains(s.in.Endpoints[service], node.Name):
 			best = max(best, noEndpoint)
-		case r.Object.Kind != serviceKind && !s.hasController(node) && s.controllerRunsNear(node) && s.controllerRunsFor(r):
+		case r.Object.Kind != source.ServiceKind && !s.hasController(node) && s.controllerRunsNear(node) && s.controllerRunsFor(r):
 			best = max(best, noController)
 		default:
 			return answers
@@ -50,7 +51,7 @@ func (s *State) hasController(node Node) bool {
 
 // controllerRunsFor reports whether any Ready node of the request's pool has the
 // controller. While none does, the setting is ignored: it may be mistyped.
-func (s *State) controllerRunsFor(r *Request) bool {
+func (s *State) controllerRunsFor(r *source.Request) bool {
 	return slices.ContainsFunc(s.ingress, func(n Node) bool { return n.Ready && s.serves(n.Pool, r) && s.hasController(n) })
 }
 

@@ -1,6 +1,10 @@
 package desired
 
-import "slices"
+import (
+	"slices"
+
+	"landb-alias-agent/agent/source"
+)
 
 // Standing says what may be done to a node's server.
 type Standing int
@@ -39,7 +43,7 @@ func (s *State) Replacements(node Node) []Node {
 	}
 	var (
 		others []Node
-		served []Class
+		served []source.Class
 	)
 	for _, other := range s.ingress {
 		if other.Ready && other.Name != node.Name && s.vouches(other) {

@@ -8,24 +8,47 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 )
 
 // Inputs is what Kubernetes says.
 type Inputs struct {
 	// Nodes has the node in question and, if that is an ingress node, all the others.
 	Nodes          []Node
-	Requests       []Request
-	DefaultClasses []Class
+	Requests       []source.Request
+	DefaultClasses []source.Class
 	// Hostless has the Ingresses and routes that ask for no host, to tell them from deleted ones.
-	Hostless []Object
+	Hostless []source.Object
 	// Skipped has what was left out of objects that are past a limit.
-	Skipped []Skip
+	Skipped []source.Skip
 	// Endpoints has, for each Service in use, the nodes where it has a ready endpoint.
 	Endpoints map[types.NamespacedName][]string
 	// UnknownEndpoints has the Services whose EndpointSlices are not known. Their names neither come nor go.
 	UnknownEndpoints map[types.NamespacedName]bool
 	// Inventories has what each node with a claim reports. It is nil for a claim with no report.
 	Inventories map[string]*Inventory
+}
+
+// Add adds what the sources ask for.
+func (in *Inputs) Add(sources ...*source.Source) {
+	count := 0
+	for _, s := range sources {
+		count += len(s.Hosts)
+	}
+	in.Requests = slices.Grow(in.Requests, count)
+	for _, s := range sources {
+		r := s.Request
+		for _, r.Host = range s.Hosts {
+			in.Requests = append(in.Requests, r)
+		}
+		if len(s.Hosts) == 0 {
+			in.Hostless = append(in.Hostless, r.Object)
+		}
+		if !r.Exclude.Excludes() {
+			in.Skipped = append(in.Skipped, s.Skipped...)
+		}
+	}
 }
 
 // State is what a policy makes of its inputs at one moment. It is never changed.
@@ -38,12 +61,12 @@ type State struct {
 	ingress   []Node
 	nodeNames map[landb.Name]bool
 	// admitted has the requests that stand, under their alias.
-	admitted map[landb.Name][]*Request
+	admitted map[landb.Name][]*source.Request
 	// reserved has, for each name in an ingress node's annotations, the node that gets it.
 	reserved map[landb.Name]string
-	skipped  []Skip
+	skipped  []source.Skip
 	// declined has the names that only excluded objects, or those of other classes, ask for. It is for solvers.
-	declined map[landb.Name]Reason
+	declined map[landb.Name]reason.Reason
 	expires  time.Time
 }
 
@@ -52,7 +75,7 @@ func (p Policy) Decide(in Inputs, now time.Time) *State {
 	s := &State{
 		policy: p, now: now, in: in, skipped: slices.Clone(in.Skipped),
 		nodeNames: map[landb.Name]bool{},
-		admitted:  make(map[landb.Name][]*Request, len(in.Requests)),
+		admitted:  make(map[landb.Name][]*source.Request, len(in.Requests)),
 		reserved:  map[landb.Name]string{},
 	}
 	for _, node := range in.Nodes {
@@ -77,22 +100,22 @@ func (p Policy) Decide(in Inputs, now time.Time) *State {
 // admitAll takes cert-manager's solvers last. They copy a host from its own
 // object, but neither its class nor its annotations, and must not undo those.
 func (s *State) admitAll() {
-	var solvers []*Request
-	var told Object
+	var solvers []*source.Request
+	var told source.Object
 	for i := range s.in.Requests {
-		if r := &s.in.Requests[i]; r.solver {
+		if r := &s.in.Requests[i]; r.Solver {
 			solvers = append(solvers, r)
-		} else if s.admit(r) && !r.Exclude.valid() && r.Object != told {
-			told, s.skipped = r.Object, append(s.skipped, Skip{string(r.Exclude), r.Object, BadExclusion})
+		} else if s.admit(r) && !r.Exclude.Valid() && r.Object != told {
+			told, s.skipped = r.Object, append(s.skipped, source.Skip{Value: string(r.Exclude), Object: r.Object, Reason: reason.BadExclusion})
 		}
 	}
 	if len(solvers) == 0 {
 		return
 	}
-	s.declined = map[landb.Name]Reason{}
+	s.declined = map[landb.Name]reason.Reason{}
 	for _, skip := range s.skipped {
-		if skip.Reason == Excluded || skip.Reason == ClassNotAdmitted {
-			if name, _ := ParseHost(skip.Value); s.admitted[name] == nil {
+		if skip.Reason == reason.Excluded || skip.Reason == reason.ClassNotAdmitted {
+			if name, _ := source.ParseHost(skip.Value); s.admitted[name] == nil {
 				s.declined[name] = skip.Reason
 			}
 		}
@@ -102,10 +125,10 @@ func (s *State) admitAll() {
 	}
 }
 
-func (s *State) admit(r *Request) bool {
-	name, reason := s.Judge(*r)
-	if reason != "" {
-		s.skipped = append(s.skipped, Skip{r.Host, r.Object, reason})
+func (s *State) admit(r *source.Request) bool {
+	name, why := s.Judge(*r)
+	if why != "" {
+		s.skipped = append(s.skipped, source.Skip{Value: r.Host, Object: r.Object, Reason: why})
 		return false
 	}
 	s.admitted[name] = append(s.admitted[name], r)
@@ -113,49 +136,49 @@ func (s *State) admit(r *Request) bool {
 }
 
 func (s *State) reserve(node Node) {
-	if name, reason := parseOwnHost(node.Host); reason == "" {
+	if name, why := parseOwnHost(node.Host); why == "" {
 		s.reserved[name] = node.Name
 	}
 	for _, text := range node.Aliases {
-		if entry, reason := parseAlias(text); reason == "" {
+		if entry, why := parseAlias(text); why == "" {
 			s.reserved[entry.Name] = node.Name
 		}
 	}
 }
 
 // Judge returns the alias that a request asks for, and the first reason against it.
-func (s *State) Judge(r Request) (landb.Name, Reason) {
-	name, reason := ParseHost(r.Host)
+func (s *State) Judge(r source.Request) (landb.Name, reason.Reason) {
+	name, why := source.ParseHost(r.Host)
 	switch {
-	case reason == OtherDomain:
-	case r.Exclude.excludes():
-		reason = Excluded
+	case why == reason.OtherDomain:
+	case r.Exclude.Excludes():
+		why = reason.Excluded
 	case r.Obstacle != "":
-		reason = r.Obstacle
-	case r.Object.ofGatewayAPI() && len(r.Classes) == 0:
-		reason = NotAccepted
+		why = r.Obstacle
+	case r.Object.OfGatewayAPI() && len(r.Classes) == 0:
+		why = reason.NotAccepted
 	case !s.serves(nil, &r):
-		reason = ClassNotAdmitted
-	case r.solver && s.declined[name] != "":
-		reason = s.declined[name]
-	case reason == Wildcard && r.Object.hasListeners():
-		reason = WildcardListener
+		why = reason.ClassNotAdmitted
+	case r.Solver && s.declined[name] != "":
+		why = s.declined[name]
+	case why == reason.Wildcard && r.Object.HasListeners():
+		why = reason.WildcardListener
 	case s.nodeNames[name]:
-		reason = NodeName
+		why = reason.NodeName
 	}
-	return name, reason
+	return name, why
 }
 
 // serves reports whether the request's class passes the policy and then the pool.
 // A kind that is not named here is treated as an Ingress.
-func (s *State) serves(pool []Class, r *Request) bool {
+func (s *State) serves(pool []source.Class, r *source.Request) bool {
 	classes, filter := r.Classes, s.policy.IngressClasses
 	switch {
-	case r.Object.Kind == serviceKind:
+	case r.Object.Kind == source.ServiceKind:
 		if filter = nil; len(classes) == 0 {
 			return true
 		}
-	case r.Object.ofGatewayAPI():
+	case r.Object.OfGatewayAPI():
 		if filter = s.policy.GatewayClasses; len(filter) == 0 {
 			return false
 		}
@@ -178,8 +201,8 @@ func (s *State) IngressNodes() []Node { return s.ingress }
 func (s *State) Aliases() int { return len(s.admitted) }
 
 // Askers returns the admitted objects that ask for a name.
-func (s *State) Askers(name landb.Name) []Object {
-	var objects []Object
+func (s *State) Askers(name landb.Name) []source.Object {
+	var objects []source.Object
 	for _, r := range s.admitted[name] {
 		objects = append(objects, r.Object)
 	}
@@ -187,7 +210,7 @@ func (s *State) Askers(name landb.Name) []Object {
 }
 
 // Skipped returns the requests that were left out. A Want has those of its Node.
-func (s *State) Skipped() []Skip { return s.skipped }
+func (s *State) Skipped() []source.Skip { return s.skipped }
 
 // Expires returns when the next grace period ends, or the zero time.
 func (s *State) Expires() time.Time { return s.expires }

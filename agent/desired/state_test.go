@@ -12,13 +12,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 )
 
 var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func edge(name string) Node { return Node{Name: name, Ready: true, Ingress: true} }
 
-func ingress(field, annotation string, hosts ...string) []Request {
+func ingress(field, annotation string, hosts ...string) []source.Request {
 	i := &networkingv1.Ingress{ObjectMeta: metav1.ObjectMeta{Name: "web", Annotations: map[string]string{}}}
 	if field != "" {
 		i.Spec.IngressClassName = &field
@@ -28,7 +30,7 @@ func ingress(field, annotation string, hosts ...string) []Request {
 	}
 	i.Spec.TLS = []networkingv1.IngressTLS{{Hosts: hosts}}
 	i.Spec.Rules = []networkingv1.IngressRule{{Host: hosts[0]}, {}}
-	return ReadIngress(i)
+	return inputsOf("", source.Reader{}.ReadIngress(i)).Requests
 }
 
 // carries returns what the first node gets under number 1, and the reasons for what it does not.
@@ -64,15 +66,15 @@ func TestClasses(t *testing.T) {
 		{"", "", "+---++-"},
 	} {
 		for i, f := range filters {
-			in := Inputs{Nodes: []Node{edge("n")}, Requests: ingress(tc.field, tc.annotation, "app.cern.ch"), DefaultClasses: ParseClasses(f.defaults)}
+			in := Inputs{Nodes: []Node{edge("n")}, Requests: ingress(tc.field, tc.annotation, "app.cern.ch"), DefaultClasses: source.ParseClasses(f.defaults)}
 			want, wantInPool := "ClassNotAdmitted", ""
 			if tc.admitted[i] == '+' {
 				want, wantInPool = "app--load-1-", "app--load-1-"
 			}
-			if got := carries(Policy{IngressClasses: ParseClasses(f.classes), Classless: f.flag}, in); got != want {
+			if got := carries(Policy{IngressClasses: source.ParseClasses(f.classes), Classless: f.flag}, in); got != want {
 				t.Errorf("field %q, annotation %q, %s: got %q, want %q", tc.field, tc.annotation, f.name, got, want)
 			}
-			in.Nodes[0].Pool = ParseClasses(f.classes)
+			in.Nodes[0].Pool = source.ParseClasses(f.classes)
 			if got := carries(Policy{Classless: f.flag}, in); got != wantInPool {
 				t.Errorf("field %q, annotation %q, %s as a pool: got %q, want %q", tc.field, tc.annotation, f.name, got, wantInPool)
 			}
@@ -82,9 +84,9 @@ func TestClasses(t *testing.T) {
 
 func TestAPoolCannotWidenTheFilter(t *testing.T) {
 	node := edge("n")
-	node.Pool = []Class{"b"}
+	node.Pool = []source.Class{"b"}
 	in := Inputs{Nodes: []Node{node}, Requests: ingress("a", "b", "app.cern.ch")}
-	if got := carries(Policy{IngressClasses: []Class{"a"}}, in); got != "" {
+	if got := carries(Policy{IngressClasses: []source.Class{"a"}}, in); got != "" {
 		t.Errorf("got %q, want nothing", got)
 	}
 }
@@ -114,9 +116,9 @@ func TestABadHostHarmsNoOther(t *testing.T) {
 }
 
 func TestEveryReasonIsExplained(t *testing.T) {
-	for _, r := range []Reason{
-		OtherDomain, Excluded, ClassNotAdmitted, NotAccepted, Wildcard, TooLong, ReservedSuffix,
-		InvalidName, NodeName, NameTaken, NotIngressNode, SetsTooLong, BadExclusion,
+	for _, r := range []reason.Reason{
+		reason.OtherDomain, reason.Excluded, reason.ClassNotAdmitted, reason.NotAccepted, reason.Wildcard, reason.TooLong, reason.ReservedSuffix,
+		reason.InvalidName, reason.NodeName, reason.NameTaken, reason.NotIngressNode, reason.SetsTooLong, reason.BadExclusion,
 	} {
 		if r.Cause() == "" || r.Remedy() == "" {
 			t.Errorf("%s lacks a cause or a remedy", r)
@@ -145,7 +147,7 @@ func TestNamesOfANodesOwn(t *testing.T) {
 		{node: Node{Aliases: []string{"NATS--load-2", "legacy.cern.ch", "b_d", "n"}}, want: "legacy nats--load-2- InvalidName NodeName"},
 		{node: Node{Aliases: []string{"app--load-7-"}}, asked: "app", want: "app--load-7-"},
 		{node: Node{Ingress: true, Aliases: []string{"app--load-7-"}}, asked: "app", want: "app--load-1- edge-1 NameTaken"},
-		{node: Node{Exclude: "yes"}, want: "BadExclusion"},
+		{node: Node{Exclude: "maybe"}, want: "BadExclusion"},
 	} {
 		tc.node.Name, tc.node.Ready = "n", true
 		in := Inputs{Nodes: []Node{tc.node, tc.other}}
@@ -185,7 +187,7 @@ func TestSetsTooLongAreLeftAsTheyAre(t *testing.T) {
 
 func TestStanding(t *testing.T) {
 	pooled := func(name, pool string) Node {
-		return Node{Name: name, Ready: true, Ingress: true, Pool: ParseClasses(pool)}
+		return Node{Name: name, Ready: true, Ingress: true, Pool: source.ParseClasses(pool)}
 	}
 	keep := Policy{KeepLast: true}
 	for name, tc := range map[string]struct {
@@ -204,7 +206,7 @@ func TestStanding(t *testing.T) {
 		"the last of its pool":                      {keep, pooled("n", "x,y"), []Node{pooled("a", "x")}, Kept},
 		"replaced by two pools":                     {keep, pooled("n", "x,y"), []Node{pooled("a", "x"), pooled("b", "y")}, Down},
 		"pools do not replace every class":          {keep, edge("n"), []Node{pooled("a", "x")}, Kept},
-		"pools replace every admitted class":        {Policy{KeepLast: true, IngressClasses: []Class{"x"}}, edge("n"), []Node{pooled("a", "x")}, Down},
+		"pools replace every admitted class":        {Policy{KeepLast: true, IngressClasses: []source.Class{"x"}}, edge("n"), []Node{pooled("a", "x")}, Down},
 	} {
 		tc.node.Ready = false
 		published := &Inventory{Shared: []landb.Name{"shop"}}
@@ -228,8 +230,8 @@ func TestReadNode(t *testing.T) {
 		{pairs{"edge": ""}, nil, "true []"},
 		{pairs{"role": "ingress", SetAnnotation: "one"}, nil, `true ["one"]`},
 		{pairs{"role": "Ingress", SetAnnotation: "one"}, pairs{SetAnnotation: ""}, "false []"},
-		{pairs{"edge": "x"}, pairs{ExcludeAnnotation: " TRUE\r\n", SetAnnotation: "B  C, A,,B  C"}, `false ["B  C" "A"]`},
-		{pairs{"edge": "x"}, pairs{ExcludeAnnotation: "false"}, "true []"},
+		{pairs{"edge": "x"}, pairs{source.ExcludeAnnotation: " TRUE\r\n", SetAnnotation: "B  C, A,,B  C"}, `false ["B  C" "A"]`},
+		{pairs{"edge": "x"}, pairs{source.ExcludeAnnotation: "false"}, "true []"},
 	} {
 		node := Policy{IngressNodes: selectors}.ReadNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: tc.labels, Annotations: tc.annotations}})
 		if got := fmt.Sprintf("%v %q", node.Ingress, node.Sets); got != tc.want {

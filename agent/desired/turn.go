@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 )
 
 // turn is a shared name's place when not all names can go at once. The node's own
@@ -20,7 +21,7 @@ type turn struct {
 // turns, so that none crowds out another, and within one the oldest object is first.
 func (s *State) turns(node Node) map[landb.Name]turn {
 	type ask struct {
-		*Request
+		*source.Request
 		name landb.Name
 		// tier is 0 for a name that is published elsewhere; round counts within a namespace.
 		tier, round int32

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 )
 
 // Withdrawal is a reason for an ingress node to give up its shared names. The zero value is none.
@@ -49,7 +50,7 @@ func ParseWithdrawals(list string) ([]Withdrawal, error) {
 
 // readWithdrawal returns the first reason that the Node itself shows.
 func (p Policy) readWithdrawal(n *corev1.Node) Withdrawal {
-	if asked, _ := readBool(n.Annotations[WithdrawAnnotation]); asked {
+	if asked, _ := source.Switch(n.Annotations[WithdrawAnnotation]); asked {
 		return Annotated
 	}
 	for _, reason := range p.WithdrawOn {

@@ -13,6 +13,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/source"
 )
 
 const none = landb.NoSuffix
@@ -24,7 +25,7 @@ func holder(node string) Holder { return Holder{node, nova.ServerID("id-" + node
 func world(policy desired.Policy, nodes, claimed string) (*desired.State, []Claim) {
 	now := time.Unix(1000, 0)
 	policy.Grace = time.Minute
-	in := desired.Inputs{Requests: []desired.Request{{Host: "app.cern.ch", Object: desired.Object{Kind: "Ingress"}}}}
+	in := desired.Inputs{Requests: []source.Request{{Host: "app.cern.ch", Object: source.Object{Kind: "Ingress"}}}}
 	for letter := range strings.SplitSeq(nodes, "") {
 		name := strings.ToLower(letter)
 		in.Nodes = append(in.Nodes, desired.Node{Name: name, Ingress: true, Ready: name == letter, Since: now})

@@ -128,9 +128,9 @@ func (sim *simulation) drawReason() string {
 	return pick(sim.rand, append(split(everyReason), annotated, annotated, cordoned)...)
 }
 
-func (sim *simulation) drawSource() source {
+func (sim *simulation) drawSource() asker {
 	d := sim.rand
-	src := source{name: pick(d, "i1", "i2", "i3", "i4", "i5"), class: pick(d, "", "int", "int", "ext", gatewayClass), excluded: d.chance(0.05)}
+	src := asker{name: pick(d, "i1", "i2", "i3", "i4", "i5"), class: pick(d, "", "int", "int", "ext", gatewayClass), excluded: d.chance(0.05)}
 	if sim.maintained && d.chance(0.3) {
 		src.traffic = pick(d, corev1.ServiceExternalTrafficPolicyLocal, corev1.ServiceExternalTrafficPolicyLocal, corev1.ServiceExternalTrafficPolicyCluster)
 		src.class = pick(d, "", "", "int")

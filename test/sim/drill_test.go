@@ -110,7 +110,7 @@ type drill struct {
 var sites = []string{"docs", "login", "shop", "wiki"}
 
 func (d *drill) install(site string) {
-	d.do(func() { d.putSource(source{name: site, class: "nginx", hosts: hostsOf([]string{site})}) })
+	d.do(func() { d.putSource(asker{name: site, class: "nginx", hosts: hostsOf([]string{site})}) })
 }
 
 // run starts or stops a node's ingress controller.

@@ -13,7 +13,7 @@ import (
 
 // ask makes these the names of the one Ingress in a namespace.
 func (r *rig) ask(namespace string, names ...string) {
-	r.do(func() { r.putSource(source{name: namespace, namespace: namespace, hosts: hostsOf(names)}) })
+	r.do(func() { r.putSource(asker{name: namespace, namespace: namespace, hosts: hostsOf(names)}) })
 }
 
 func hostsOf(names []string) []string {

@@ -45,7 +45,7 @@ func TestChangesDoNotHurryAFailingListOfServers(t *testing.T) {
 		r.cloud.Inject(standin.Times(6, lists, standin.InternalError()))
 		r.start("n1")
 		for i := range 300 {
-			r.do(func() { r.putSource(source{name: "other", hosts: []string{fmt.Sprint(i, ".example.org")}}) })
+			r.do(func() { r.putSource(asker{name: "other", hosts: []string{fmt.Sprint(i, ".example.org")}}) })
 			r.wait(100 * time.Millisecond)
 		}
 		r.atMost(6, "lists in half a minute", r.cloud.Calls().Op(standin.OpListServers))

@@ -16,6 +16,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -85,13 +86,13 @@ func must[T any](value T, err error) T {
 func (s settings) policy() desired.Policy {
 	policy := desired.Policy{
 		IngressNodes:   must(desired.ParseNodeLabels(cmp.Or(s.nodeLabels, "role=ingress"))),
-		IngressClasses: desired.ParseClasses(s.classes), Classless: s.classless, HostTemplate: must(desired.ParseTemplate(s.template)),
+		IngressClasses: source.ParseClasses(s.classes), Classless: s.classless, HostTemplate: must(desired.ParseTemplate(s.template)),
 		Offset: landb.Suffix(s.offset), Sticky: s.sticky, Grace: s.grace, KeepLast: s.keepLast,
 		WithdrawOn: must(desired.ParseWithdrawals(s.withdrawOn)), NotServingGrace: s.notServingGrace, IngressSets: split(s.ingressSets),
 		Guard: s.guard, HostAnnotations: []string{hostsAnnotation}, PublishServices: s.services,
 	}
 	if s.gateway {
-		policy.GatewayClasses = []desired.Class{gatewayClass}
+		policy.GatewayClasses = []source.Class{gatewayClass}
 	}
 	if s.ingressService != "" {
 		policy.IngressServices = []types.NamespacedName{{Namespace: usualNamespace, Name: s.ingressService}}
@@ -178,8 +179,8 @@ func (n node) object() *corev1.Node {
 	return o
 }
 
-// source is a Service if it has a traffic policy, an accepted HTTPRoute if its class is gatewayClass, and otherwise an Ingress.
-type source struct {
+// asker is a Service if it has a traffic policy, an accepted HTTPRoute if its class is gatewayClass, and otherwise an Ingress.
+type asker struct {
 	name, class string
 	hosts       []string
 	excluded    bool
@@ -189,19 +190,19 @@ type source struct {
 	created   time.Time
 
 	// requests is what the product makes of it.
-	requests []desired.Request
+	requests []source.Request
 }
 
-func (s source) String() string {
+func (s asker) String() string {
 	return fmt.Sprintf("%s class=%q traffic=%q excluded=%t %v", s.name, s.class, s.traffic, s.excluded, s.hosts)
 }
 
-func (s source) isService() bool { return s.traffic != "" }
+func (s asker) isService() bool { return s.traffic != "" }
 
 // isLocal reports whether the source answers only on the nodes where it has an endpoint.
-func (s source) isLocal() bool { return s.traffic == corev1.ServiceExternalTrafficPolicyLocal }
+func (s asker) isLocal() bool { return s.traffic == corev1.ServiceExternalTrafficPolicyLocal }
 
-func (s source) read() []desired.Request {
+func (s asker) read() []source.Request {
 	meta := metav1.ObjectMeta{
 		Namespace: cmp.Or(s.namespace, usualNamespace), Name: s.name, CreationTimestamp: metav1.NewTime(s.created),
 		Annotations: map[string]string{"landb.cern.ch/exclude": strconv.FormatBool(s.excluded)},
@@ -219,23 +220,29 @@ func (s source) read() []desired.Request {
 	for _, host := range s.hosts {
 		ingress.Spec.Rules = append(ingress.Spec.Rules, networkingv1.IngressRule{Host: host})
 	}
-	return desired.ReadIngress(ingress)
+	return requests(source.Reader{}.ReadIngress(ingress))
 }
 
-func (s source) readService(meta metav1.ObjectMeta) []desired.Request {
+func requests(sources ...*source.Source) []source.Request {
+	var in desired.Inputs
+	in.Add(sources...)
+	return in.Requests
+}
+
+func (s asker) readService(meta metav1.ObjectMeta) []source.Request {
 	meta.Annotations[hostsAnnotation], meta.Annotations["landb.cern.ch/ingress-class"] = strings.Join(s.hosts, ","), s.class
 	var in desired.Inputs
-	in.Add(settings{}.policy().ReadService(&corev1.Service{
+	in.Add(settings{}.policy().Reader().ReadService(&corev1.Service{
 		ObjectMeta: meta, Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, ExternalTrafficPolicy: s.traffic},
 	}))
 	return in.Requests
 }
 
-func (s source) readRoute(meta metav1.ObjectMeta) []desired.Request {
+func (s asker) readRoute(meta metav1.ObjectMeta) []source.Request {
 	gateway := &gatewayv1.Gateway{ObjectMeta: metav1.ObjectMeta{Namespace: meta.Namespace, Name: "front"}, Spec: gatewayv1.GatewaySpec{
 		GatewayClassName: gatewayClass, Listeners: []gatewayv1.Listener{{Name: "http", Protocol: gatewayv1.HTTPProtocolType}},
 	}}
-	route := &desired.RouteObject{TypeMeta: metav1.TypeMeta{Kind: "HTTPRoute"}, ObjectMeta: meta}
+	route := &source.RouteObject{TypeMeta: metav1.TypeMeta{Kind: "HTTPRoute"}, ObjectMeta: meta}
 	for _, host := range s.hosts {
 		route.Spec.Hostnames = append(route.Spec.Hostnames, gatewayv1.Hostname(host))
 	}
@@ -243,7 +250,7 @@ func (s source) readRoute(meta metav1.ObjectMeta) []desired.Request {
 		ParentRef:  gatewayv1.ParentReference{Name: "front"},
 		Conditions: []metav1.Condition{{Type: "Accepted", Status: metav1.ConditionTrue}},
 	}}
-	return desired.GatewayRequests([]desired.Gateway{desired.ReadGateway(gateway)}, []desired.Route{desired.ReadRoute(route)})
+	return requests(source.GatewaySources([]*source.Gateway{new(source.ReadGateway(gateway))}, []*source.Route{new(source.ReadRoute(route))})...)
 }
 
 // entry is one alias in lower case. A bare one has the number -1.

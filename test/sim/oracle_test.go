@@ -17,7 +17,7 @@ const hostPrefix = "edge-"
 func admits(filter, class string) bool { return filter == "" || slices.Contains(split(filter), class) }
 
 // serves reports whether a source's hosts belong on the ingress nodes of a pool.
-func (s settings) serves(src source, pool, defaultClass string) bool {
+func (s settings) serves(src asker, pool, defaultClass string) bool {
 	switch {
 	case src.excluded:
 		return false
@@ -34,7 +34,7 @@ func (s settings) serves(src source, pool, defaultClass string) bool {
 }
 
 // anySource reports whether a source that asks for a name in a pool passes a test, if one is given.
-func (s settings) anySource(in *state, pool, name string, test func(source) bool) bool {
+func (s settings) anySource(in *state, pool, name string, test func(asker) bool) bool {
 	for _, src := range in.sources {
 		if slices.Contains(src.hosts, name+".cern.ch") && s.serves(src, pool, in.defaultClass) && (test == nil || test(src)) {
 			return true
@@ -56,7 +56,7 @@ func (s settings) withdraws(n node) bool {
 
 // answers reports whether a request for a name would be served on a node, as far as endpoints tell.
 func (s settings) answers(nodes, names *state, n node, name string) bool {
-	return n.ingress() && s.anySource(names, n.pool, name, func(src source) bool {
+	return n.ingress() && s.anySource(names, n.pool, name, func(src asker) bool {
 		if src.isService() {
 			return !src.isLocal() || names.hasEndpoint(src.name, n.name)
 		}

@@ -137,9 +137,9 @@ func TestLeasesAreDeletedWhileADeadNodesServerIsLocked(t *testing.T) {
 }
 
 func TestEveryRemovalGivesItsCause(t *testing.T) {
-	shop := func(edit func(*source)) func(*rig) {
+	shop := func(edit func(*asker)) func(*rig) {
 		return func(r *rig) {
-			src := source{name: "shop", namespace: "team", class: "int", hosts: []string{"shop.cern.ch"}}
+			src := asker{name: "shop", namespace: "team", class: "int", hosts: []string{"shop.cern.ch"}}
 			edit(&src)
 			r.do(func() { r.putSource(src) })
 		}
@@ -147,9 +147,9 @@ func TestEveryRemovalGivesItsCause(t *testing.T) {
 	n1 := func(edit func(*node)) func(*rig) { return func(r *rig) { r.edit("n1", edit) } }
 	for cause, change := range map[string]func(*rig){
 		"Ingress team/shop was deleted":            func(r *rig) { r.deleteIngress("shop") },
-		"Ingress team/shop no longer asks for it":  shop(func(s *source) { s.hosts = []string{"store.cern.ch"} }),
-		"Ingress team/shop is excluded":            shop(func(s *source) { s.excluded = true }),
-		"Ingress team/shop: class not admitted":    shop(func(s *source) { s.class = "ext" }),
+		"Ingress team/shop no longer asks for it":  shop(func(s *asker) { s.hosts = []string{"store.cern.ch"} }),
+		"Ingress team/shop is excluded":            shop(func(s *asker) { s.excluded = true }),
+		"Ingress team/shop: class not admitted":    shop(func(s *asker) { s.class = "ext" }),
 		"node lost its ingress label":              n1(func(n *node) { n.labelled = false }),
 		"node is excluded":                         n1(func(n *node) { n.excluded = true }),
 		"node is not in the pool of its class":     n1(func(n *node) { n.pool = "ext" }),
@@ -164,7 +164,7 @@ func TestEveryRemovalGivesItsCause(t *testing.T) {
 				r.do(func() { r.leading().depose(0) }) // so that the agent is the one to remove
 				r.serve("n0", true)
 				r.serve("n1", true)
-				shop(func(*source) {})(r)
+				shop(func(*asker) {})(r)
 				r.wait(promptly)
 				r.said("n1")
 				change(r)

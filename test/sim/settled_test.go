@@ -43,7 +43,7 @@ func (sim *simulation) kept(n node) bool {
 	now, flags := sim.now(), sim.settings
 	return flags.keepsUntil(func(other node) bool {
 		return slices.ContainsFunc(sim.names, func(name string) bool {
-			return sim.has(other, name) && flags.anySource(now, other.pool, name, func(src source) bool {
+			return sim.has(other, name) && flags.anySource(now, other.pool, name, func(src asker) bool {
 				return !src.isLocal() || now.hasEndpoint(src.name, other.name) || flags.withdraws(other)
 			})
 		})

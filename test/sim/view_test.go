@@ -9,6 +9,7 @@ import (
 
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -181,7 +182,7 @@ func (v *view) Snapshot() (cluster.Snapshot, error) {
 			snapshot.Endpoints, v.saw.endpoints = s.endpoints, s.endpoints
 		case defaultClasses:
 			v.saw.defaultClass = s.defaultClass
-			snapshot.DefaultClasses = desired.ParseClasses(s.defaultClass)
+			snapshot.DefaultClasses = source.ParseClasses(s.defaultClass)
 		default:
 			snapshot.Nodes = append(snapshot.Nodes, f.nodes(s)...)
 		}

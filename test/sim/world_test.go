@@ -24,7 +24,7 @@ type state struct {
 	at           time.Time
 	revision     int
 	nodes        map[string]node
-	sources      map[string]source
+	sources      map[string]asker
 	defaultClass string
 	// endpoints has, for each Service, the nodes where it has a ready endpoint.
 	endpoints map[types.NamespacedName][]string
@@ -193,7 +193,7 @@ func (w *world) deleteNode(name string) {
 	w.commit(func(s *state) { s.nodes = edited(s.nodes, name, nil) }, ownNode, ingressNodes, allNodes)
 }
 
-func (w *world) putSource(src source) {
+func (w *world) putSource(src asker) {
 	if src.created = w.now().sources[src.name].created; src.created.IsZero() {
 		src.created = time.Now()
 	}

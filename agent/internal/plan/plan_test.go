@@ -16,6 +16,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -61,7 +62,7 @@ func (w *world) restart() { w.memory = New(Config{ClusterID: cluster, Resync: 24
 func (w *world) ask(names ...string) {
 	w.in.Requests = nil
 	for _, name := range names {
-		w.in.Requests = append(w.in.Requests, desired.Request{Host: name + landb.Domain, Object: desired.Object{Kind: "Ingress", Namespace: name[:1], Name: name}})
+		w.in.Requests = append(w.in.Requests, source.Request{Host: name + landb.Domain, Object: source.Object{Kind: "Ingress", Namespace: name[:1], Name: name}})
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 	"landb-alias-agent/cmd/internal/publication"
 )
@@ -46,7 +47,7 @@ func (m machine) host(host string) machine        { m.Host = host; return m }
 // site is the cluster "us", in which one Ingress asks for shop.
 func site(machines ...machine) facts {
 	s := facts{scope{ClusterID: "us"}, publication.Facts{Now: time.Unix(1e9, 0), Project: &publication.Project{ClusterID: "us", Quota: 128}}}
-	s.Requests = []desired.Request{{Host: "shop.cern.ch", Object: desired.Object{Kind: "Ingress", Namespace: "web", Name: "shop"}}}
+	s.Requests = []source.Request{{Host: "shop.cern.ch", Object: source.Object{Kind: "Ingress", Namespace: "web", Name: "shop"}}}
 	for _, m := range machines {
 		s.Facts.Project.Servers = append(s.Facts.Project.Servers, nova.Server{ID: nova.ServerID(m.Name), Name: m.Name, Metadata: m.has})
 		if !m.alone {
@@ -60,7 +61,7 @@ func (s facts) with(edit func(*facts)) facts { edit(&s); return s }
 
 func keepLast(s *facts) { s.Policy.KeepLast = true }
 
-func otherClass(s *facts) { s.Policy.IngressClasses = []desired.Class{"other"} }
+func otherClass(s *facts) { s.Policy.IngressClasses = []source.Class{"other"} }
 
 func template(s *facts) { s.Policy.HostTemplate, _ = desired.ParseTemplate("edge-{nodeId}.cern.ch") }
 
@@ -116,7 +117,7 @@ func TestPlanNamesWhatNoNodeCarries(t *testing.T) {
 		"on a kept node":  {site(edge("a", ours).down()).with(keepLast), ""},
 		"no ingress node": {site(worker("w", nil)), "NoReadyIngressNode"},
 		"none Ready":      {site(edge("a", ours).down()), "NoReadyIngressNode"},
-		"another pool":    {site(edge("a", nil)).with(func(s *facts) { s.Nodes[0].Pool = []desired.Class{"other"} }), "NoNodeInPool"},
+		"another pool":    {site(edge("a", nil)).with(func(s *facts) { s.Nodes[0].Pool = []source.Class{"other"} }), "NoNodeInPool"},
 	} {
 		var got publication.Reason
 		for _, r := range c.site.plan().Skipped {

@@ -6,6 +6,7 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -36,7 +37,7 @@ func judgeDeparture(node desired.Node, claims []suffix.Claim) departure {
 func judgeReport(node desired.Node, report suffix.Report) departure {
 	i := report.Inventory
 	if i == nil {
-		return departure{obstacle: "its agent reports nothing, so it is not running or is too old to withdraw: start or upgrade it, or use the annotation " + desired.ExcludeAnnotation}
+		return departure{obstacle: "its agent reports nothing, so it is not running or is too old to withdraw: start or upgrade it, or use the annotation " + source.ExcludeAnnotation}
 	}
 	d := departure{names: slices.Clone(i.Shared)}
 	for _, removal := range i.Removals {

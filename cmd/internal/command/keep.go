@@ -6,6 +6,7 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/cmd/internal/publication"
 )
 
@@ -44,7 +45,7 @@ func (f facts) keep(forecast *publication.Forecast) ([]keeper, []loss) {
 	// Agents under other settings may have admitted what these do not. Pinned to a node, it would outlive its object.
 	requested := map[landb.Name]bool{}
 	for _, r := range f.Requests {
-		name, _ := desired.ParseHost(r.Host)
+		name, _ := source.ParseHost(r.Host)
 		requested[name] = true
 	}
 	going := map[string]handSet{}

@@ -11,6 +11,8 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/cmd/internal/publication"
 )
 
@@ -128,7 +130,7 @@ func (f facts) plan() planReport {
 		r.NoIngressNode = r.NoIngressNode && !s.Numbered()
 	}
 	for _, skip := range skips {
-		if !skip.Quiet() || skip.Reason != desired.OtherDomain {
+		if !skip.Quiet() || skip.Reason != reason.OtherDomain {
 			r.Skipped = append(r.Skipped, publication.NewRequest(skip.Value, skip.Object, skip.Reason))
 		}
 	}
@@ -182,7 +184,7 @@ func statusOf(s publication.Server, quota int) (status, string) {
 }
 
 func setsTooLong(s publication.Server) bool {
-	return slices.ContainsFunc(s.Skipped(s.Number), func(s desired.Skip) bool { return s.Reason == desired.SetsTooLong })
+	return slices.ContainsFunc(s.Skipped(s.Number), func(s source.Skip) bool { return s.Reason == reason.SetsTooLong })
 }
 
 func (r planReport) summary() (Code, string) {

@@ -10,6 +10,7 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
@@ -160,7 +161,7 @@ func TestPlanNamesTheQuotaThatStopsAMove(t *testing.T) {
 	var entries []string
 	for i := range 16 { // each has 15 characters, so they fill one key exactly
 		entries = append(entries, fmt.Sprintf("app-%02d--load-9-", i))
-		s.Requests = append(s.Requests, desired.Request{Host: fmt.Sprintf("app-%02d.cern.ch", i)})
+		s.Requests = append(s.Requests, source.Request{Host: fmt.Sprintf("app-%02d.cern.ch", i)})
 	}
 	s.Facts.Project.Servers[0].Metadata, s.Facts.Project.Quota, s.Policy.Offset = marked(strings.Join(entries, ",")), 2, 10
 	if row := s.plan().Servers[0]; row.Status != incomplete || !strings.Contains(row.Message, "quota of 2 keys has no room for the names under number 10") {

@@ -22,6 +22,7 @@ import (
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/cmd/internal/publication"
 )
 
@@ -140,7 +141,7 @@ func (t *term) update(ctx context.Context, snapshot cluster.Snapshot) {
 
 // announce gives each object one Event for its names that have just landed.
 func (t *term) announce(wanted map[key]alias) {
-	landed := map[desired.Object][]string{}
+	landed := map[source.Object][]string{}
 	for k, a := range wanted {
 		if a.published() == metav1.ConditionTrue && t.wasMissing(k) {
 			for _, asker := range slices.Compact(slices.Clone(a.admitted)) {

@@ -21,6 +21,7 @@ import (
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 	"landb-alias-agent/cmd/internal/publication"
 )
@@ -31,7 +32,7 @@ func site(carried []landb.Name, asked ...string) cluster.Snapshot {
 	s.Nodes = []desired.Node{{Name: "a", Ready: true, Ingress: true}}
 	for i, text := range asked {
 		namespace, name, _ := strings.Cut(text, "/")
-		s.Requests = append(s.Requests, desired.Request{Host: name + ".cern.ch", Created: int64(i), Object: desired.Object{Kind: "Ingress", Namespace: namespace, Name: name}})
+		s.Requests = append(s.Requests, source.Request{Host: name + ".cern.ch", Created: int64(i), Object: source.Object{Kind: "Ingress", Namespace: namespace, Name: name}})
 	}
 	return s
 }

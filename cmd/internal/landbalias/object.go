@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/cmd/internal/publication"
 )
 
@@ -55,7 +55,7 @@ func (o object) key() key { return key{Namespace: o.Namespace, Name: o.Name} }
 type alias struct {
 	publication.Summary
 	// admitted has the namespace's objects that ask for the name with success.
-	admitted []desired.Object
+	admitted []source.Object
 }
 
 // aliases returns what the objects should say. Of the existing ones that nothing
@@ -96,16 +96,16 @@ func compareKeys(a, b key) int {
 
 // request is one for a valid host.
 type request struct {
-	*desired.Request
+	*source.Request
 	name landb.Name
 }
 
 // inTurn groups the requests by namespace and name. Namespaces take turns, so
 // that none crowds out another, and within one the oldest object is first.
-func inTurn(all []desired.Request) [][]request {
+func inTurn(all []source.Request) [][]request {
 	byNamespace := map[string][]request{}
 	for i, r := range all {
-		if name, invalid := desired.ParseHost(r.Host); invalid == "" {
+		if name, invalid := source.ParseHost(r.Host); invalid == "" {
 			byNamespace[r.Object.Namespace] = append(byNamespace[r.Object.Namespace], request{&all[i], name})
 		}
 	}

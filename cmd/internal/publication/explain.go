@@ -9,10 +9,11 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/suffix"
 )
 
-// Reason is a desired.Reason, or one of those below. The values appear in JSON output.
+// Reason is a reason.Reason, or one of those below. The values appear in JSON output.
 type Reason string
 
 // Unknown means that no report tells whether a server carries the name.
@@ -54,7 +55,7 @@ func (e Explanation) Last() Step { return e.Steps[len(e.Steps)-1] }
 
 // ExplainFor follows a host on behalf of some of those who ask for it, and names no other object that does.
 func (f *Forecast) ExplainFor(host string, requests []Request) Explanation {
-	name, invalid := desired.ParseHost(host)
+	name, invalid := source.ParseHost(host)
 	e := Explanation{Host: host, Requests: requests, Servers: f.placements(name)}
 	var objects, admitted, nodes []string
 	for _, r := range requests {
@@ -133,10 +134,10 @@ func (f *Forecast) whyNoNode(name landb.Name) Step {
 			"run a ready pod of the Service on an ingress node, or use a NodePort with externalTrafficPolicy: Cluster"}
 	case slices.ContainsFunc(f.Servers, func(s Server) bool { return s.Numbered() }):
 		return Step{"nodes", noNodeInPool, "no Ready ingress node is in the pool of its class",
-			"add the class to " + desired.PoolAnnotation + " on a Ready ingress node, or give the object a class that one serves"}
+			"add the class to " + source.PoolAnnotation + " on a Ready ingress node, or give the object a class that one serves"}
 	}
 	return Step{"nodes", noIngressNode, "there is no Ready ingress node",
-		"give a Ready node a label from --ingress-node-labels, and no " + desired.ExcludeAnnotation}
+		"give a Ready node a label from --ingress-node-labels, and no " + source.ExcludeAnnotation}
 }
 
 // serverFaults has what needs a person before what may pass by itself.

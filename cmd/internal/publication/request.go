@@ -7,6 +7,8 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 )
 
 // Request is an object asking for a value. It stands unless there is a reason.
@@ -21,13 +23,13 @@ type Request struct {
 }
 
 // NewRequest returns a request with its reason in words.
-func NewRequest(value string, o desired.Object, why desired.Reason) Request {
+func NewRequest(value string, o source.Object, why reason.Reason) Request {
 	return Request{value, o.Kind, o.Namespace, o.Name, Reason(why), why.Cause(), why.Remedy()}
 }
 
 // Object returns, for example, "Ingress shop/web".
 func (r Request) Object() string {
-	return desired.Object{Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}.String()
+	return source.Object{Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}.String()
 }
 
 func normalize(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
@@ -41,7 +43,7 @@ func (f *Forecast) requests() map[string][]Request {
 		add(normalize(r.Host), NewRequest(r.Host, r.Object, why))
 	}
 	for _, skip := range f.Skipped {
-		if skip.Reason == desired.TooManyHosts {
+		if skip.Reason == reason.TooManyHosts {
 			add(normalize(skip.Value), NewRequest(skip.Value, skip.Object, skip.Reason))
 		}
 	}
@@ -58,8 +60,8 @@ func (f *Forecast) requests() map[string][]Request {
 		}
 		for _, skip := range s.Skipped(s.Number) {
 			switch host := normalize(skip.Value); skip.Reason {
-			case desired.BadExclusion, desired.BadWithdrawal, desired.SetsTooLong: // these are no hosts
-			case desired.OtherDomain:
+			case reason.BadExclusion, reason.BadWithdrawal, reason.SetsTooLong: // these are no hosts
+			case reason.OtherDomain:
 				add(host, NewRequest(skip.Value, skip.Object, skip.Reason))
 			default:
 				add(landb.ParseEntry(strings.TrimSuffix(host, landb.Domain)).Name.Host(), NewRequest(skip.Value, skip.Object, skip.Reason))

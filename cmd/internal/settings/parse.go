@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 )
 
 // maxOffset is far above any number that LANDB is known to have taken.
@@ -157,11 +157,11 @@ func offset(text string) (landb.Suffix, error) {
 
 // class allows a slash, which classes given by annotation may have. It refuses
 // what can match no class, since that would withdraw every name.
-func class(text string) (desired.Class, error) {
+func class(text string) (source.Class, error) {
 	if strings.ContainsAny(text, " \t;=*[]") {
 		return "", errors.New("it is not a class name")
 	}
-	return desired.Class(strings.ToLower(text)), nil
+	return source.Class(strings.ToLower(text)), nil
 }
 
 func sets(text string) ([]string, error) {

@@ -1,4 +1,4 @@
-package desired
+package source
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
+
+	"landb-alias-agent/agent/reason"
 )
 
 // parent identifies what a route or a ListenerSet attaches to.
@@ -23,7 +25,7 @@ type parentRef struct {
 
 func readParentRef(ref gatewayv1.ParentReference, namespace string) parentRef {
 	return parentRef{parent{
-		string(ptr.Deref(ref.Group, gatewayv1.GroupName)), string(ptr.Deref(ref.Kind, gatewayKind)),
+		string(ptr.Deref(ref.Group, gatewayv1.GroupName)), string(ptr.Deref(ref.Kind, GatewayKind)),
 		string(ptr.Deref(ref.Namespace, gatewayv1.Namespace(namespace))), string(ref.Name),
 	}, ptr.Deref(ref.SectionName, ""), ptr.Deref(ref.Port, 0)}
 }
@@ -76,7 +78,7 @@ func newGateway(apiVersion, kind string, o metav1.Object, class gatewayv1.Object
 
 // ReadGateway trims a Gateway.
 func ReadGateway(g *gatewayv1.Gateway) Gateway {
-	return newGateway(g.APIVersion, gatewayKind, g, g.Spec.GatewayClassName, g.Spec.Listeners)
+	return newGateway(g.APIVersion, GatewayKind, g, g.Spec.GatewayClassName, g.Spec.Listeners)
 }
 
 // ReadListenerSet trims a ListenerSet, which acts as a Gateway of its parent's class.
@@ -85,7 +87,7 @@ func ReadListenerSet(set *gatewayv1.ListenerSet) Gateway {
 	for _, entry := range set.Spec.Listeners {
 		listeners = append(listeners, gatewayv1.Listener(entry))
 	}
-	g := newGateway(set.APIVersion, listenerSetKind, set, "", listeners)
+	g := newGateway(set.APIVersion, ListenerSetKind, set, "", listeners)
 	if ref := set.Spec.ParentRef; meta.IsStatusConditionTrue(set.Status.Conditions, string(gatewayv1.ListenerSetConditionAccepted)) {
 		g.acceptedBy = readParentRef(gatewayv1.ParentReference{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}, set.Namespace).parent
 	}
@@ -98,7 +100,8 @@ type RouteObject struct {
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
-		Hostnames []gatewayv1.Hostname `json:"hostnames"`
+		ParentRefs []gatewayv1.ParentReference `json:"parentRefs"`
+		Hostnames  []gatewayv1.Hostname        `json:"hostnames"`
 	} `json:"spec"`
 	Status gatewayv1.RouteStatus `json:"status"`
 }
@@ -112,17 +115,14 @@ type Route struct {
 	unknownParent bool
 }
 
-// ReadRoute trims a route, and takes every entry of its status for current.
-func ReadRoute(r *RouteObject) Route { return ReadRouteWithParents(r, nil) }
-
-// ReadRouteWithParents trims a route, given its spec.parentRefs.
-func ReadRouteWithParents(r *RouteObject, parentRefs []gatewayv1.ParentReference) Route {
+// ReadRoute trims a route.
+func ReadRoute(r *RouteObject) Route {
 	var hosts []string
 	for _, hostname := range r.Spec.Hostnames {
 		hosts = append(hosts, string(hostname))
 	}
 	var wanted, judged, accepted []parentRef
-	for _, ref := range parentRefs {
+	for _, ref := range r.Spec.ParentRefs {
 		wanted = append(wanted, readParentRef(ref, r.Namespace))
 	}
 	for i, status := range r.Status.Parents {
@@ -143,23 +143,9 @@ func ReadRouteWithParents(r *RouteObject, parentRefs []gatewayv1.ParentReference
 	return Route{
 		source: NewSource(r.APIVersion, r.Kind, r, "", hosts), acceptedBy: accepted,
 		unknownParent: len(parents) > 0 && !slices.ContainsFunc(parents, func(p parentRef) bool {
-			return p.group == gatewayv1.GroupName && Object{Kind: p.kind}.hasListeners()
+			return p.group == gatewayv1.GroupName && Object{Kind: p.kind}.HasListeners()
 		}),
 	}
-}
-
-// GatewayRequests returns what Gateways, ListenerSets and their routes ask for.
-func GatewayRequests(gateways []Gateway, routes []Route) []Request {
-	var in Inputs
-	in.Add(GatewaySources(addresses(gateways), addresses(routes))...)
-	return in.Requests
-}
-
-func addresses[T any](values []T) (pointers []*T) {
-	for i := range values {
-		pointers = append(pointers, &values[i])
-	}
-	return pointers
 }
 
 // GatewaySources joins Gateways, ListenerSets and routes.
@@ -170,18 +156,18 @@ func GatewaySources(gateways []*Gateway, routes []*Route) []*Source {
 		return parent{gatewayv1.GroupName, o.Kind, o.Namespace, o.Name}
 	}
 	for _, g := range gateways {
-		if key(*g).kind == gatewayKind {
+		if key(*g).kind == GatewayKind {
 			parents[key(*g)] = *g
 		}
 	}
 	var sources []*Source
 	for _, cached := range gateways {
 		g := *cached
-		if owner, found := parents[g.acceptedBy]; found && g.acceptedBy.kind == gatewayKind {
+		if owner, found := parents[g.acceptedBy]; found && g.acceptedBy.kind == GatewayKind {
 			g.source.Request.Classes = owner.source.Request.Classes
 			parents[key(g)] = g
-		} else if key(g).kind == listenerSetKind {
-			g.source.Request.Obstacle = NoListenerSet
+		} else if key(g).kind == ListenerSetKind {
+			g.source.Request.Obstacle = reason.NoListenerSet
 		}
 		sources = append(sources, &g.source)
 	}
@@ -197,12 +183,12 @@ func (r Route) sources(parents map[parent]Gateway) []*Source {
 	var sources []*Source
 	unserved := r.source
 	if unserved.Hosts = slices.Clone(unserved.Hosts); r.unknownParent {
-		unserved.Request.Obstacle = UnknownParent
+		unserved.Request.Obstacle = reason.UnknownParent
 	}
 	for _, ref := range r.acceptedBy {
 		g, found := parents[ref.parent]
-		if !found && ref.kind == listenerSetKind {
-			unserved.Request.Obstacle = cmp.Or(unserved.Request.Obstacle, NoListenerSet)
+		if !found && ref.kind == ListenerSetKind {
+			unserved.Request.Obstacle = cmp.Or(unserved.Request.Obstacle, reason.NoListenerSet)
 		}
 		i := slices.IndexFunc(sources, func(s *Source) bool { return slices.Equal(s.Request.Classes, g.source.Request.Classes) })
 		if i < 0 {

@@ -1,4 +1,6 @@
-package desired
+// Package source turns an Ingress, a Service, a Gateway or a route into requests for
+// hosts, and reads values as people type them. It does no I/O.
+package source
 
 import (
 	"fmt"
@@ -11,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/reason"
 )
 
 // These bound what one object can cost, so that it harms no other.
@@ -23,6 +26,14 @@ const (
 
 // MaxServices is how many Services may have their endpoints followed, at one watch each.
 const MaxServices = 500
+
+// The annotations of objects that ask for hosts.
+const (
+	// HostsAnnotation may leave out the domain, as a Node's annotations may. Other tools' keys may not.
+	HostsAnnotation   = "landb.cern.ch/hosts"
+	PoolAnnotation    = "landb.cern.ch/ingress-class"
+	ExcludeAnnotation = "landb.cern.ch/exclude"
+)
 
 const (
 	ingressClassAnnotation = "kubernetes.io/ingress.class"
@@ -44,13 +55,13 @@ type Source struct {
 func NewSource(apiVersion, kind string, o metav1.Object, classes string, hosts []string) Source {
 	s := Source{Request: Request{
 		Object:  Object{apiVersion, kind, o.GetNamespace(), o.GetName(), o.GetUID()},
-		Exclude: clip(readExclusion(o.GetAnnotations())),
+		Exclude: clip(ReadExclusion(o.GetAnnotations())),
 		Created: o.GetCreationTimestamp().Unix(),
-		solver:  o.GetLabels()[solverLabel] == "true",
+		Solver:  o.GetLabels()[solverLabel] == "true",
 	}}
 	for i, class := range ParseClasses(classes) {
 		if i == maxClasses || len(class) > validation.DNS1123SubdomainMaxLength && len(s.Skipped) == 0 {
-			s.Skipped = []Skip{{string(clip(class)), s.Request.Object, TooManyClasses}}
+			s.Skipped = []Skip{{string(clip(class)), s.Request.Object, reason.TooManyClasses}}
 		}
 		if i < maxClasses { // one that is too long matches nothing, but keeps the object from being classless
 			s.Request.Classes = append(s.Request.Classes, clip(class))
@@ -62,14 +73,14 @@ func NewSource(apiVersion, kind string, o metav1.Object, classes string, hosts [
 	for _, host := range hosts {
 		switch {
 		case seen[host], len(ours) > maxHosts:
-		case strings.HasSuffix(normalize(host), landb.Domain):
+		case strings.HasSuffix(Normalize(host), landb.Domain):
 			seen[host], ours = true, append(ours, clip(host))
 		case len(others) < maxHosts:
 			seen[host], others = true, append(others, clip(host))
 		}
 	}
 	if len(ours) > maxHosts {
-		s.Skipped = append(s.Skipped, Skip{ours[maxHosts], s.Request.Object, TooManyHosts})
+		s.Skipped = append(s.Skipped, Skip{ours[maxHosts], s.Request.Object, reason.TooManyHosts})
 	}
 	ours = append(ours, others...) // which are only there to be explained
 	s.Hosts = slices.Clone(ours[:min(len(ours), maxHosts)])
@@ -86,42 +97,24 @@ func clip[Text ~string](text Text) Text {
 	return Text(strings.Clone(string(text)))
 }
 
-// Add adds what the sources ask for.
-func (in *Inputs) Add(sources ...*Source) {
-	count := 0
-	for _, s := range sources {
-		count += len(s.Hosts)
-	}
-	in.Requests = slices.Grow(in.Requests, count)
-	for _, s := range sources {
-		r := s.Request
-		for _, r.Host = range s.Hosts {
-			in.Requests = append(in.Requests, r)
-		}
-		if len(s.Hosts) == 0 {
-			in.Hostless = append(in.Hostless, r.Object)
-		}
-		if !r.Exclude.excludes() {
-			in.Skipped = append(in.Skipped, s.Skipped...)
-		}
-	}
+// Reader trims the objects that ask for hosts.
+type Reader struct {
+	// HostAnnotations are the annotations whose values list hosts.
+	HostAnnotations []string
 }
-
-// ownHostsAnnotation may leave out the domain, as a Node's annotations may. Other tools' keys may not.
-const ownHostsAnnotation = "landb.cern.ch/hosts"
 
 // AnnotatedHosts returns the hosts in an object's HostAnnotations. Quotes and brackets are
 // ignored. Spaces part only whole hosts, so "my shop.cern.ch" is reported and gives no "shop".
-func (p Policy) AnnotatedHosts(o metav1.Object) []string {
+func (r Reader) AnnotatedHosts(o metav1.Object) []string {
 	var hosts []string
-	for _, key := range p.HostAnnotations {
-		for item := range strings.FieldsFuncSeq(o.GetAnnotations()[key], func(r rune) bool { return strings.ContainsRune(",;\r\n\"'[]\ufeff", r) }) {
+	for _, key := range r.HostAnnotations {
+		for item := range strings.FieldsFuncSeq(o.GetAnnotations()[key], func(c rune) bool { return strings.ContainsRune(",;\r\n\"'[]\ufeff", c) }) {
 			words := strings.Fields(item)
 			if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(word, ".") }) {
 				words = []string{item}
 			}
 			for _, word := range words {
-				if word = normalize(word); key == ownHostsAnnotation && word != "" && !strings.Contains(word, ".") {
+				if word = Normalize(word); key == HostsAnnotation && word != "" && !strings.Contains(word, ".") {
 					word += landb.Domain
 				}
 				hosts = append(hosts, word)
@@ -132,7 +125,7 @@ func (p Policy) AnnotatedHosts(o metav1.Object) []string {
 }
 
 // ReadIngress trims an Ingress to the hosts in its rules, TLS blocks and annotations.
-func (p Policy) ReadIngress(ingress *networkingv1.Ingress) *Source {
+func (r Reader) ReadIngress(ingress *networkingv1.Ingress) *Source {
 	// Controllers disagree on whether the field or the annotation wins, so both count.
 	classes := ingress.Annotations[ingressClassAnnotation]
 	if field := ingress.Spec.IngressClassName; field != nil {
@@ -145,28 +138,21 @@ func (p Policy) ReadIngress(ingress *networkingv1.Ingress) *Source {
 	for _, tls := range ingress.Spec.TLS {
 		hosts = append(hosts, tls.Hosts...)
 	}
-	return new(NewSource("networking.k8s.io/v1", ingressKind, ingress, classes, append(hosts, p.AnnotatedHosts(ingress)...)))
-}
-
-// ReadIngress returns a request for each host in an Ingress's rules and TLS blocks.
-func ReadIngress(ingress *networkingv1.Ingress) []Request {
-	var in Inputs
-	in.Add(Policy{}.ReadIngress(ingress))
-	return in.Requests
+	return new(NewSource("networking.k8s.io/v1", IngressKind, ingress, classes, append(hosts, r.AnnotatedHosts(ingress)...)))
 }
 
 // ReadService trims a Service. It returns nil for one whose annotations list no host.
-func (p Policy) ReadService(service *corev1.Service) *Source {
-	hosts := p.AnnotatedHosts(service)
+func (r Reader) ReadService(service *corev1.Service) *Source {
+	hosts := r.AnnotatedHosts(service)
 	if len(hosts) == 0 {
 		return nil
 	}
-	s := NewSource("v1", serviceKind, service, service.Annotations[PoolAnnotation], hosts)
+	s := NewSource("v1", ServiceKind, service, service.Annotations[PoolAnnotation], hosts)
 	switch service.Spec.Type {
 	case corev1.ServiceTypeLoadBalancer:
-		s.Request.Obstacle = LoadBalancerService
+		s.Request.Obstacle = reason.LoadBalancerService
 	case corev1.ServiceTypeExternalName:
-		s.Request.Obstacle = ExternalNameService
+		s.Request.Obstacle = reason.ExternalNameService
 	case corev1.ServiceTypeNodePort:
 		s.Request.NeedsEndpoint = service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
 	default:
@@ -177,8 +163,8 @@ func (p Policy) ReadService(service *corev1.Service) *Source {
 
 // UsesEndpoints reports whether some name follows the endpoints of this Service.
 func (s *Source) UsesEndpoints() bool {
-	return s.Request.NeedsEndpoint && !s.Request.Exclude.excludes() && slices.ContainsFunc(s.Hosts, func(host string) bool {
-		_, reason := ParseHost(host)
-		return reason == ""
+	return s.Request.NeedsEndpoint && !s.Request.Exclude.Excludes() && slices.ContainsFunc(s.Hosts, func(host string) bool {
+		_, why := ParseHost(host)
+		return why == ""
 	})
 }

@@ -7,51 +7,16 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 )
 
-// maxName leaves room in one value for any suffix.
-const maxName = landb.MaxValue - len(landb.SuffixMark+"999999999-")
-
-// ParseHost returns the alias for a host, or why there is none. It ignores
-// letter case and a final dot.
-func ParseHost(host string) (landb.Name, Reason) {
-	name, ours := strings.CutSuffix(normalize(host), landb.Domain)
-	if !ours {
-		return "", OtherDomain
-	}
-	return landb.Name(name), checkName(name)
-}
-
-func normalize(host string) string { return strings.TrimSuffix(strings.ToLower(unquote(host)), ".") }
-
-func checkName(name string) Reason {
-	switch {
-	case strings.Contains(name, "*"):
-		return Wildcard
-	case strings.Contains(name, landb.SuffixMark):
-		return ReservedSuffix
-	case len(name) > maxName:
-		return TooLong
-	}
-	for label := range strings.SplitSeq(name, ".") {
-		if len(label) > validation.DNS1123LabelMaxLength {
-			return TooLong
-		}
-		if len(validation.IsDNS1123Label(label)) > 0 {
-			return InvalidName
-		}
-	}
-	return ""
-}
-
 // parseAlias reads one item of AliasesAnnotation, where the domain is optional.
-func parseAlias(text string) (landb.Entry, Reason) {
-	entry := landb.ParseEntry(strings.TrimSuffix(normalize(text), landb.Domain))
+func parseAlias(text string) (landb.Entry, reason.Reason) {
+	entry := landb.ParseEntry(strings.TrimSuffix(source.Normalize(text), landb.Domain))
 	entry.Name = landb.Name(strings.TrimSuffix(string(entry.Name), landb.Domain))
-	return entry, checkName(string(entry.Name))
+	return entry, source.CheckName(string(entry.Name))
 }
 
 const (
@@ -69,7 +34,7 @@ type Template struct {
 
 // ParseTemplate reads a host with {nodeId} or {nodeName} in it.
 func ParseTemplate(text string) (Template, error) {
-	if unquote(text) == "" {
+	if source.Unquote(text) == "" {
 		return Template{}, nil
 	}
 	for _, v := range variable.FindAllString(text, -1) {
@@ -80,7 +45,7 @@ func ParseTemplate(text string) (Template, error) {
 			return Template{}, fmt.Errorf("unknown variable %q; use %s or %s", v, nodeID, nodeName)
 		}
 	}
-	host := strings.NewReplacer("{nodeid}", nodeID, "{nodename}", nodeName).Replace(normalize(text))
+	host := strings.NewReplacer("{nodeid}", nodeID, "{nodename}", nodeName).Replace(source.Normalize(text))
 	name, ours := strings.CutSuffix(host, landb.Domain)
 	switch {
 	case !variable.MatchString(host):
@@ -88,11 +53,11 @@ func ParseTemplate(text string) (Template, error) {
 	case name == nodeName:
 		return Template{}, errors.New("it is the node's own name, which LANDB refuses as an alias")
 	case !ours:
-		return Template{}, errors.New(OtherDomain.Cause())
+		return Template{}, errors.New(reason.OtherDomain.Cause())
 	}
 	t := Template{name}
-	if reason := checkName(string(t.render(Node{Name: "n"}, 0))); reason != "" {
-		return Template{}, errors.New(reason.Cause())
+	if why := source.CheckName(string(t.render(Node{Name: "n"}, 0))); why != "" {
+		return Template{}, errors.New(why.Cause())
 	}
 	return t, nil
 }

@@ -1,0 +1,27 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+
+	"landb-alias-agent/agent/reason"
+)
+
+// Skip is a host, or a value of an annotation, that was left out.
+type Skip struct {
+	Value  string
+	Object Object
+	Reason reason.Reason
+}
+
+// Quiet reports whether the skip is a matter of course. On a Node none is,
+// since its annotations are meant for this program alone.
+func (s Skip) Quiet() bool {
+	chosen := []reason.Reason{reason.OtherDomain, reason.Excluded, reason.ClassNotAdmitted, reason.NotAccepted, reason.NoListenerSet, reason.UnknownParent, reason.WildcardListener}
+	return slices.Contains(chosen, s.Reason) && s.Object.Kind != "Node"
+}
+
+// String returns a message for the user, with the remedy.
+func (s Skip) String() string {
+	return fmt.Sprintf("Skipped %.300q: %s; %s", s.Value, s.Reason.Cause(), s.Reason.Remedy())
+}

@@ -1,0 +1,54 @@
+package source
+
+import (
+	"strings"
+	"unicode"
+)
+
+// List reads a list as people type it: on one line or many, as JSON or as YAML. Items
+// part at commas, semicolons and white space, and count once. Their order is kept.
+func List(text string) []string { return split(text, strings.Fields) }
+
+// Sets is List for items that may have spaces inside.
+func Sets(text string) []string {
+	return split(text, func(part string) []string {
+		if items, dashed := strings.CutPrefix(Unquote(part), "- "); dashed {
+			return strings.Split(items, " - ") // YAML may have folded the lines into one
+		}
+		return []string{part}
+	})
+}
+
+func split(text string, words func(string) []string) []string {
+	var items []string
+	seen := map[string]bool{"": true, "-": true}
+	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",;\r\n", r) }) {
+		for _, word := range words(part) {
+			if item := strings.TrimFunc(word, isWrapping); !seen[item] {
+				seen[item], items = true, append(items, item)
+			}
+		}
+	}
+	return items
+}
+
+// Switch reads true, yes, on or 1 and their opposites, in any case. An empty one is off.
+func Switch(text string) (on, valid bool) {
+	switch strings.ToLower(Unquote(text)) {
+	case "true", "t", "yes", "on", "1":
+		return true, true
+	case "false", "f", "no", "off", "0", "":
+		return false, true
+	}
+	return false, false
+}
+
+// Unquote takes the spaces and quotes from around a single value.
+func Unquote(text string) string { return strings.TrimFunc(text, isPadding) }
+
+// isPadding includes what is pasted unseen, such as a byte order mark.
+func isPadding(r rune) bool {
+	return unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Quotation_Mark) || r == '`'
+}
+
+func isWrapping(r rune) bool { return isPadding(r) || strings.ContainsRune("[]{}", r) }
