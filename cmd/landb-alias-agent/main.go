@@ -8,4 +8,4 @@ import (
 	"landb-alias-agent/cmd/internal/cli"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:])) }
+func main() { os.Exit(cli.Main(os.Args)) }

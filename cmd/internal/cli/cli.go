@@ -3,171 +3,160 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 
 	"landb-alias-agent/cmd/internal/command"
+	"landb-alias-agent/cmd/internal/daemon"
 	"landb-alias-agent/cmd/internal/settings"
 )
 
-// The names under which the binary may be run. kubectl looks for the last two.
-const (
-	ownName       = "landb-alias-agent"
-	pluginName    = "kubectl-landb"
-	completerName = "kubectl_complete-landb"
-)
+// usage differs from cobra's in that it lists the many settings once, and not under every command.
+const usage = `Usage:
+  {{.UseLine}}{{range .Commands}}{{if .IsAvailableCommand}}
+  {{rpad .UseLine 44}} {{.Short}}{{end}}{{end}}{{with .Example}}
 
-// Main returns the exit code.
+Examples:
+{{.}}{{end}}
+
+Flags:
+{{.LocalNonPersistentFlags.FlagUsages}}{{index .Annotations "settings"}}
+{{if .HasParent}}The agent's settings apply too, with --kubeconfig and --context: see {{.Root.DisplayName}} --help.
+{{else}}Settings, each also a variable, such as LANDB_NODE_NAME for --node-name. Every command
+but release takes those that decide what is published from the agents, unless given:
+{{.PersistentFlags.FlagUsages}}{{end}}`
+
+// Main takes the program's name and arguments, and returns the exit code.
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	defer klog.Flush()
-	line := newCommandLine(filepath.Base(os.Args[0]))
-	code, err := line.run(ctx, args)
-	if err != nil {
-		for text := range strings.SplitSeq(err.Error(), "\n") {
-			fmt.Fprintln(os.Stderr, line.program()+":", command.Printable(text))
+	line := &commandLine{Options: command.Options{Settings: settings.New()}}
+	root := line.root(filepath.Base(args[0]), args[1:])
+	if err := root.ExecuteContext(ctx); err != nil {
+		for text := range strings.FieldsFuncSeq(err.Error(), func(r rune) bool { return r == '\n' }) {
+			fmt.Fprintln(os.Stderr, root.DisplayName()+":", command.Printable(strings.TrimSpace(text)))
 		}
 		return int(command.Failed)
 	}
-	return int(code)
+	return int(line.code)
 }
 
-// commandLine is every flag, and where its value goes.
+// commandLine is where the flags' values go, and the exit code.
 type commandLine struct {
 	command.Options
-	binary string
-	// own has the commands' flags. They stay apart from the settings, so that no variable can say --yes.
-	own, general  *pflag.FlagSet
-	output        string
-	help, version bool
+	version bool
+	code    command.Code
 }
 
-func newCommandLine(binary string) *commandLine {
-	l := &commandLine{
-		Options: command.Options{Settings: settings.New()}, binary: binary,
-		own: pflag.NewFlagSet("commands", pflag.ContinueOnError), general: pflag.NewFlagSet("general", pflag.ContinueOnError),
+func (l *commandLine) root(binary string, args []string) *cobra.Command {
+	root := &cobra.Command{
+		Use: "landb-alias-agent", SilenceErrors: true, SilenceUsage: true,
+		Long: "Keeps the LANDB aliases and sets of a cluster's OpenStack servers true to Kubernetes.\n",
+		RunE: l.runAgent,
 	}
-	l.own.StringVarP(&l.output, "output", "o", "table", "the `format`: table or json")
-	l.own.BoolVar(&l.Resolve, "resolve", false, "also ask DNS")
-	l.own.BoolVar(&l.Yes, "yes", false, "really remove the keys")
-	l.own.DurationVar(&l.Timeout, "timeout", 5*time.Minute, "the `time` within which the names must leave the server")
-	l.own.BoolVar(&l.Undo, "undo", false, "remove the annotation, so that the names return")
-	l.general.BoolVarP(&l.help, "help", "h", false, "show this help")
-	l.general.BoolVar(&l.version, "version", false, "print the build, as the version command does")
-	return l
-}
-
-func (l *commandLine) isPlugin() bool { return l.binary == pluginName }
-
-// program is what the user types to run the binary.
-func (l *commandLine) program() string {
-	if l.isPlugin() {
-		return "kubectl landb"
-	}
-	return ownName
-}
-
-func (l *commandLine) run(ctx context.Context, args []string) (command.Code, error) {
-	if l.binary == completerName {
+	switch binary { // kubectl looks for these two
+	case "kubectl_complete-landb":
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	case "kubectl-landb":
+		root.Use, root.Annotations = binary, map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl landb"}
+		root.Long += `This is landb-alias-agent as a kubectl plug-in. Give flags after "landb".`
+	default:
+		root.Long += "Give no command to run the agent of one node. Linked as kubectl-landb on your\nPATH, this is the plug-in: kubectl landb COMMAND."
 	}
-	if len(args) > 0 && slices.Contains([]string{cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}, args[0]) {
-		return command.Fine, l.complete(args)
+	root.Example = examples(root, "plan --cloud-config-secret=kube-system/cloud-config", "explain --help")
+	root.SetArgs(args)
+	root.SetUsageTemplate(usage)
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w; see --help", err) })
+	root.Flags().BoolVar(&l.version, "version", false, "print the build, as the version command does")
+	root.PersistentFlags().SortFlags = false
+	root.PersistentFlags().AddFlagSet(l.Flags)
+	// The root knows every command's flags, hidden, or it would read "--yes release" as a flag and its value.
+	l.ownFlags().VisitAll(func(f *pflag.Flag) {
+		f.Hidden = true
+		root.PersistentFlags().AddFlag(f)
+	})
+	for _, v := range l.verbs() {
+		root.AddCommand(l.command(root, v))
 	}
-	v, name, args, err := l.parse(args)
+	root.InitDefaultHelpFlag()
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"}) // just added
+	completion.Short, completion.Args = "print the completion script of bash, zsh or fish", cobra.ArbitraryArgs
+	completion.RunE = func(*cobra.Command, []string) error {
+		return errors.New("completion takes one shell: bash, zsh or fish")
+	}
+	return root
+}
+
+func (l *commandLine) command(root *cobra.Command, v verb) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: v.use, Short: v.short, Long: v.long, Example: examples(root, v.examples...), DisableFlagsInUseLine: true,
+		Args: v.args, ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error { return l.run(cmd, v.run) },
+	}
+	for _, name := range append(v.flags, "output") {
+		shown := *root.PersistentFlags().Lookup(name)
+		shown.Hidden = false
+		cmd.Flags().AddFlag(&shown)
+	}
+	related := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, name := range v.settings {
+		related.AddFlag(l.Flags.Lookup(name))
+	}
+	cmd.Annotations = map[string]string{"settings": related.FlagUsages()}
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"table", "json"}, cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+func examples(root *cobra.Command, lines ...string) string {
+	prefix := "  " + root.DisplayName() + " "
+	return prefix + strings.Join(lines, "\n"+prefix)
+}
+
+func (l *commandLine) runAgent(root *cobra.Command, _ []string) (err error) {
 	switch {
-	case err != nil:
-		return 0, err
-	case l.help:
-		return 0, l.printHelp(v, name)
-	case name == completion:
-		return 0, l.printCompletion(args)
+	case l.version:
+		l.code, err = command.Version(root.Context(), l.Options)
+		return err
+	case root.Annotations != nil: // a plug-in never runs the agent
+		return root.Help()
 	}
-	if err := l.check(v, name, args); err != nil {
-		return 0, err
-	}
-	if v.standsAlone {
-		return v.run(ctx, l.Options)
-	}
-	if err := l.ReadEnvironment(os.Environ()); err != nil {
-		return 0, err
-	}
-	logger, err := l.StartLogging()
-	if err != nil {
-		return 0, err
-	}
-	return v.run(klog.NewContext(ctx, logger), l.Options)
+	return l.run(root, func(ctx context.Context, o command.Options) (command.Code, error) {
+		return command.Fine, daemon.Run(ctx, o.Settings)
+	})
 }
 
-// parse takes flags before and after the command's name, and returns the command's arguments.
-func (l *commandLine) parse(args []string) (_ verb, name string, _ []string, _ error) {
-	all := pflag.NewFlagSet("all", pflag.ContinueOnError)
-	for _, flags := range []*pflag.FlagSet{l.Flags, l.own, l.general} {
-		all.AddFlagSet(flags)
-	}
-	if err := all.Parse(args); err != nil {
-		return verb{}, "", nil, fmt.Errorf("%w; see --help", err)
-	}
-	if args = all.Args(); all.Arg(0) == "help" {
-		l.help, args = true, args[1:]
-	}
-	if l.version {
-		args = []string{"version"}
-	}
-	if len(args) == 0 {
-		l.help = l.help || l.isPlugin() // a plug-in never runs the agent
-		return agent, theAgent, nil, nil
-	}
-	v, known := verbs[args[0]]
-	if !known {
-		return v, "", nil, fmt.Errorf("unknown command %q; there are %s", args[0], strings.Join(slices.Sorted(maps.Keys(verbs)), ", "))
-	}
-	return v, args[0], args[1:], nil
-}
-
-// check puts the argument among the options, and refuses what the command does not take.
-func (l *commandLine) check(v verb, name string, args []string) error {
-	var stray string
-	l.own.VisitAll(func(f *pflag.Flag) {
-		if f.Changed && !slices.Contains(v.flags, f.Name) {
-			stray = f.Name
+func (l *commandLine) run(cmd *cobra.Command, run func(context.Context, command.Options) (command.Code, error)) (err error) {
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if f.Hidden {
+			err = fmt.Errorf("%s takes no --%s; see --help", cmd.Name(), f.Name)
 		}
 	})
-	l.JSON, l.Resolve = strings.EqualFold(l.output, "json"), l.Resolve || l.DNSServer != ""
-	switch {
-	case stray != "":
-		return fmt.Errorf("%s takes no --%s; see --help", name, stray)
-	case !l.JSON && !strings.EqualFold(l.output, "table"):
-		return fmt.Errorf("--output must be table or json, not %q", l.output)
-	case v.takes != noArgument && len(args) != 1:
-		return fmt.Errorf("%s takes %s", name, v.takes)
-	case v.takes == aHost:
-		l.Host = args[0]
-	case v.takes == aNode:
-		l.Nodes = args
-	case len(args) > 0:
-		return fmt.Errorf("%s takes no argument, but got %q", name, args[0])
+	if err != nil {
+		return err
 	}
-	return nil
-}
-
-// flagsOf returns the flags that a command takes besides the settings.
-func (l *commandLine) flagsOf(v verb) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	for _, name := range v.flags {
-		flags.AddFlag(l.own.Lookup(name))
+	l.Resolve = l.Resolve || l.DNSServer != "" // before the variables: an agent's own asks for nothing
+	ctx := cmd.Context()
+	if cmd.Name() != "version" { // which no wrong variable may stop
+		if err := l.ReadEnvironment(os.Environ()); err != nil {
+			return err
+		}
+		logger, err := l.StartLogging()
+		if err != nil {
+			return err
+		}
+		ctx = klog.NewContext(ctx, logger)
 	}
-	return flags
+	l.code, err = run(ctx, l.Options)
+	return err
 }

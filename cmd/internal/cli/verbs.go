@@ -2,126 +2,109 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"landb-alias-agent/cmd/internal/command"
-	"landb-alias-agent/cmd/internal/daemon"
 )
 
-// verb is one thing that the program can be asked to do.
+// verb is one command.
 type verb struct {
-	run   func(context.Context, command.Options) (command.Code, error)
-	flags []string
-	takes argument
-	// standsAlone is set if no setting matters, so that a wrong variable cannot stop the command.
-	standsAlone bool
-	// In help, PROGRAM stands for what the user types to run the binary.
-	summary, help string
+	use, short, long string
+	examples         []string
+	// flags are those of ownFlags that it takes, besides --output. Its help also shows these settings.
+	flags, settings []string
+	args            cobra.PositionalArgs
+	run             func(context.Context, command.Options) (command.Code, error)
 }
 
-// argument is what follows a command's name, in the words of a usage error.
-type argument string
-
-const (
-	noArgument argument = ""
-	aHost      argument = "one host, such as myapp.cern.ch"
-	aNode      argument = "the name of one Node"
-	aShell     argument = "one shell: bash, zsh or fish"
-)
-
-var placeholders = map[argument]string{aHost: " HOST", aNode: " NODE", aShell: " SHELL"}
-
-const (
-	theAgent   = "the agent"
-	completion = "completion"
-)
-
-var agent = verb{
-	run: func(ctx context.Context, o command.Options) (command.Code, error) {
-		return 0, daemon.Run(ctx, o.Settings)
-	},
-	help: `Keeps the LANDB aliases and sets of a cluster's OpenStack servers true to Kubernetes.
-%s
-
-Usage:
-%s
-Examples:
-  PROGRAM plan --cloud-config-secret=kube-system/cloud-config
-  PROGRAM explain --help
-
-Flags:
-%s
-Settings, each also a variable, such as LANDB_NODE_NAME for --node-name. Every command
-but release takes those that decide what is published from the agents, unless given:
-%s`,
+// ownFlags stay apart from the settings, so that no variable can say --yes.
+func (l *commandLine) ownFlags() *pflag.FlagSet {
+	f := pflag.NewFlagSet("commands", pflag.ContinueOnError)
+	f.FuncP("output", "o", "the `format`: table, the default, or json", func(format string) error {
+		if l.JSON = strings.EqualFold(format, "json"); !l.JSON && !strings.EqualFold(format, "table") {
+			return errors.New("it must be table or json")
+		}
+		return nil
+	})
+	f.BoolVar(&l.Resolve, "resolve", false, "also ask DNS")
+	f.BoolVar(&l.Yes, "yes", false, "do it, rather than only show it")
+	f.DurationVar(&l.Timeout, "timeout", 5*time.Minute, "the `time` within which the names must leave the servers")
+	f.BoolVar(&l.Undo, "undo", false, "remove the annotation, so that the names return")
+	f.StringVarP(&l.Selector, "selector", "l", "", "the Nodes that match this label `selector`")
+	f.BoolVar(&l.All, "all", false, "every ingress node, to hand the names to another cluster")
+	f.BoolVar(&l.Force, "force", false, "go on though the remaining nodes lack a set, or with --all a name")
+	f.BoolVar(&l.ClusterGone, "cluster-gone", false, "ask no cluster, and go by --cluster-id alone")
+	return f
 }
 
-var verbs = map[string]verb{
-	"plan": {run: command.Plan, flags: []string{"output"}, summary: "show what the agents would change", help: `Usage: PROGRAM plan [flags]
+func (l *commandLine) verbs() []verb {
+	return []verb{{
+		use: "plan", short: "show what the agents would change", run: command.Plan, args: noArgument,
+		long: `Shows what the agents would add and remove, and how to keep what was set by hand.
+It only reads. Exits 0 in sync, 2 with changes or a held removal, 1 on error.`,
+		examples: []string{"plan --cloud-config-secret=kube-system/cloud-config"},
+	}, {
+		use: "explain HOST", short: "find out why a name is, or is not, in DNS", run: command.Explain, args: l.oneHost,
+		long: `Follows a name from Kubernetes to DNS, and says what to do about the first broken step.
+It only reads. Exits 0 if no step is broken, 2 if one is, 1 on error.`,
+		flags: []string{"resolve"}, settings: []string{"dns-server"},
+		examples: []string{"explain myapp", "explain https://myapp.cern.ch/login --resolve"},
+	}, {
+		use: "status [NODE...]", short: "list every name and node, from Kubernetes alone", run: command.Status, args: l.anyNodes,
+		long: `Lists every name with its objects, nodes and state, then the nodes, and the leader. It reads
+the agents' reports, and needs no OpenStack credentials. Exits 0 if a leader is alive, every
+name is served by all the nodes that should carry it, every set is there and nothing is held;
+2 if not; 1 on error. Given nodes, it judges those alone.`,
+		examples: []string{"status", "status node-4 -o json"},
+	}, {
+		use: "withdraw NODE...", short: "take nodes out of DNS ahead of a drain", run: command.Withdraw, args: l.someNodes,
+		long: `Annotates the Nodes, waits until their servers have let go of the shared names, and then waits
+out --dns-lag, or with --resolve until DNS no longer gives their addresses. It needs your
+right to patch Nodes, and no OpenStack credentials. The annotations stay until --undo.
+Exits 0 when stopping the machines would harm no shared name, 2 if it would, 1 on error.`,
+		flags: []string{"selector", "all", "force", "timeout", "resolve", "undo"}, settings: []string{"dns-lag", "dns-server"},
+		examples: []string{"withdraw node-1 && kubectl drain node-1 --ignore-daemonsets", "withdraw -l magnum.openstack.org/nodegroup=old", "withdraw --all --undo"},
+	}, {
+		use: "release", short: "after uninstalling, clear this cluster's servers", run: command.Release, args: noArgument,
+		long: `Removes every alias and set from the servers marked with this cluster's id, which
+takes their names out of DNS. Refuses while agents run. Exits 0, or 1 on error.`,
+		flags: []string{"yes", "cluster-gone"}, examples: []string{"release    # only shows what would go", "release --yes", "release --cluster-gone --cluster-id=blue --yes"},
+	}, {
+		use: "version", short: "print the build", run: command.Version, args: noArgument, examples: []string{"version -o json"},
+	}}
+}
 
-Shows what the agents would add and remove, and how to keep what was set by hand.
-It only reads. Exits 0 in sync, 2 with changes or a held removal, 1 on error.
+func noArgument(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no argument, but got %q", cmd.Name(), args[0])
+	}
+	return nil
+}
 
-Examples:
-  PROGRAM plan --cloud-config-secret=kube-system/cloud-config
-  kubectl -n landb-system exec daemonset/landb-alias-agent -- landb-alias-agent plan
-`},
-	"explain": {
-		run: command.Explain, flags: []string{"output", "resolve"}, takes: aHost,
-		summary: "find out why a name is, or is not, in DNS", help: `Usage: PROGRAM explain HOST [flags]
+func (l *commandLine) oneHost(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one host, such as myapp.cern.ch", cmd.Name())
+	}
+	l.Host = args[0]
+	return nil
+}
 
-Follows a name from Kubernetes to DNS, and says what to do about the first broken step.
-It only reads. Exits 0 if no step is broken, 2 if one is, 1 on error.
+func (l *commandLine) anyNodes(_ *cobra.Command, args []string) error {
+	l.Nodes = args
+	return nil
+}
 
-Examples:
-  PROGRAM explain myapp
-  PROGRAM explain https://myapp.cern.ch/login --resolve
-`,
-	},
-	"status": {run: command.Status, flags: []string{"output"}, summary: "list every name and ingress node, from Kubernetes alone", help: `Usage: PROGRAM status [flags]
-
-Lists every name with its objects, nodes and state, then each ingress node, and the leader.
-It reads the agents' reports, and needs no OpenStack credentials. Exits 0 if every admitted
-name is on all the nodes that should carry it and nothing is held, 2 if not, 1 on error.
-
-Examples:
-  PROGRAM status
-  PROGRAM status -o json
-`},
-	"withdraw": {
-		run: command.Withdraw, flags: []string{"output", "timeout", "resolve", "undo"}, takes: aNode,
-		summary: "take a node out of DNS ahead of a drain", help: `Usage: PROGRAM withdraw NODE [flags]
-
-Annotates the Node, waits until its server has let go of the shared names, and then waits
-out --dns-lag, or with --resolve until DNS no longer gives the node's address. It needs your
-right to patch the Node, and no OpenStack credentials. The annotation stays until --undo.
-Exits 0 when the node can be drained, 2 if the names do not go or come back, 1 on error.
-
-Examples:
-  PROGRAM withdraw node-1 && kubectl drain node-1 --ignore-daemonsets
-  PROGRAM withdraw node-1 --undo
-`,
-	},
-	"release": {run: command.Release, flags: []string{"output", "yes"}, summary: "after uninstalling, clear this cluster's servers", help: `Usage: PROGRAM release [flags]
-
-Removes every alias and set from the servers marked with this cluster's id, which
-takes their names out of DNS. Refuses while agents run. Exits 0, or 1 on error.
-
-Examples:
-  PROGRAM release          # only shows what would go
-  PROGRAM release --yes
-`},
-	"version": {run: command.Version, flags: []string{"output"}, standsAlone: true, summary: "print the build", help: `Usage: PROGRAM version [flags]
-
-Examples:
-  PROGRAM version -o json
-`},
-	completion: {takes: aShell, standsAlone: true, summary: "print the completion script of bash, zsh or fish", help: `Usage: PROGRAM completion bash|zsh|fish
-
-Prints a script that completes commands and flags. kubectl completes "kubectl landb"
-by itself, once the binary is also linked as kubectl_complete-landb on your PATH.
-
-Examples:
-  source <(PROGRAM completion bash)
-  PROGRAM completion fish | source
-`},
+// someNodes refuses an empty selector, which would match every Node.
+func (l *commandLine) someNodes(cmd *cobra.Command, args []string) error {
+	named, selected := len(args) > 0, strings.TrimSpace(l.Selector) != ""
+	if named && selected || (named || selected) == l.All {
+		return fmt.Errorf("%s takes the names of Nodes, or -l SELECTOR, or --all", cmd.Name())
+	}
+	return l.anyNodes(cmd, args)
 }

@@ -190,15 +190,15 @@ func TestCommandLine(t *testing.T) {
 		"plna":                 `unknown command "plna"`,
 		"plan --nope":          "unknown flag: --nope",
 		"plan --yes":           "plan takes no --yes",
-		"-o json":              "the agent takes no --output",
+		"-o json":              "takes no --output",
 		"plan -o yaml":         "must be table or json",
 		"plan shop":            "plan takes no argument",
 		"explain":              "explain takes one host",
 		"explain https://":     "is not a name, a host or a URL",
 		"plan --suffix-offset": "needs an argument",
 
-		"explain shop --dns-server=127.0.0.1":  "--dns-server must be HOST:PORT",
-		"explain shop --dns-server=127.0.0.1:": "--dns-server must be HOST:PORT",
+		"explain shop --dns-server=127.0.0.1":  "must be HOST:PORT",
+		"explain shop --dns-server=127.0.0.1:": "must be HOST:PORT",
 	} {
 		expect(t, run(t, bed, bed.LaptopEnv(), 1, strings.Fields(line)...).Stderr, message)
 	}
