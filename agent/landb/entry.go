@@ -42,17 +42,25 @@ func (e Entry) String() string {
 // maxSuffix is the largest number that is read as one.
 const maxSuffix Suffix = 999_999_999
 
-// ParseEntry reads an entry in any letter case, with or without the last dash.
+// ParseEntry reads an entry in any letter case, with or without the last dash and the domain.
 // It accepts any text, since a server may hold any: what has no suffix is a bare name.
 func ParseEntry(text string) Entry {
-	text = strings.ToLower(strings.TrimSpace(text))
+	text = withoutDomain(strings.ToLower(strings.TrimSpace(text)))
 	if i := strings.LastIndex(text, SuffixMark); i > 0 {
 		n, err := strconv.ParseUint(strings.TrimSuffix(text[i+len(SuffixMark):], "-"), 10, 30)
 		if err == nil && Suffix(n) <= maxSuffix {
-			return Entry{Name(text[:i]), Suffix(n)}
+			return Entry{Name(withoutDomain(text[:i])), Suffix(n)}
 		}
 	}
 	return Entry{Name(text), NoSuffix}
+}
+
+// withoutDomain cuts it as often as it stands, so that an entry which is written back reads the same.
+func withoutDomain(text string) string {
+	if name, found := strings.CutSuffix(strings.TrimSuffix(text, "."), Domain); found && name != "" {
+		return withoutDomain(name)
+	}
+	return text
 }
 
 // Sorted returns the entries of all the lists, each once, by name and then number.

@@ -45,7 +45,7 @@ func (m Metadata) Entries() []Entry {
 }
 
 // parse also reports whether every entry is in a form that may be left as it is.
-// Letter case and spacing are; an interface prefix or an irregular suffix is not.
+// Letter case and spacing are; an interface prefix, the domain or an irregular suffix is not.
 func (m Metadata) parse() (entries []Entry, regular bool) {
 	regular = true
 	for _, key := range m.aliasKeys() {

@@ -24,6 +24,11 @@ func TestParseEntry(t *testing.T) {
 		"  App--LOAD-12-\r":      {"app", 12},
 		"app--load-1":            {"app", 1},
 		"a.b--load-0-":           {"a.b", 0},
+		"Shop.CERN.ch--load-0-":  {"shop", 0},
+		"shop--load-0-.cern.ch":  {"shop", 0},
+		"shop.cern.ch.":          {"shop", NoSuffix},
+		"shop.cern.ch.cern.ch":   {"shop", NoSuffix},
+		"shop.example.org":       {"shop.example.org", NoSuffix},
 		"app--load--load-3-":     {"app--load", 3},
 		"--load-1-":              {"--load-1-", NoSuffix},
 		"app--load-x-":           {"app--load-x-", NoSuffix},
@@ -63,6 +68,9 @@ func TestAliasCalls(t *testing.T) {
 		},
 		"a missing last dash is rewritten": {
 			have: Metadata{"landb-alias": "a--load-1,b--load-1-"}, want: both, then: []Call{rewrite},
+		},
+		"a name with its domain is rewritten": {
+			have: Metadata{"landb-alias": "a.cern.ch--load-1-,b--load-1-"}, want: both, then: []Call{rewrite},
 		},
 		"interfaces are rewritten": {
 			have: Metadata{"landb-alias": "eth0:a--load-1-;eth1:b--load-1-"}, want: both, then: []Call{rewrite},
@@ -135,6 +143,7 @@ func TestCompareKeepsOldValuesForTheLog(t *testing.T) {
 
 func FuzzMetadata(f *testing.F) {
 	f.Add("a--load-1-, B", "eth0:c--LOAD-2;eth1:d")
+	f.Add("a.cern.ch.cern.ch--load-1-", ".cern.ch--load-1-")
 	f.Add(",;:", "--load-")
 	f.Fuzz(func(t *testing.T, first, second string) {
 		have := Metadata{"landb-alias": first, "landb-alias2": second}
