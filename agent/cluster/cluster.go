@@ -7,12 +7,14 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -24,19 +26,11 @@ import (
 	"landb-alias-agent/agent/suffix"
 )
 
-// sources registers the kinds of object that names come from. Each returns the
-// informers that a policy calls for, and so none while its setting is off.
-var sources = []func(clients, desired.Policy) []*informer{
-	ingresses,
-	gatewayAPI,
-	services,
-}
-
-// clients is what a source may read through. A custom resource needs only dynamic.
 type clients struct {
 	core         coreclient.CoreV1Interface
 	networking   networkingclient.NetworkingV1Interface
-	discovery    discoveryclient.DiscoveryV1Interface
+	discovery    *discovery.DiscoveryClient
+	endpoints    discoveryclient.DiscoveryV1Interface
 	coordination coordinationclient.CoordinationV1Interface
 	dynamic      dynamic.Interface
 }
@@ -48,30 +42,30 @@ type Cluster struct {
 
 	allNodes, claims *informer
 	sources          []*informer
-	requests         requestCache
+	shared           shared
 }
 
 // New makes no request. The config must have no timeout, which would cut watches short.
 func New(config *rest.Config, namespace string, policy desired.Policy) (*Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return boundedPages{next} })
-	c := &Cluster{policy: policy}
-	var errs [5]error
+	c := &Cluster{policy: policy, shared: newShared()}
+	var errs [6]error
 	c.clients.core, errs[0] = coreclient.NewForConfig(config)
 	c.clients.networking, errs[1] = networkingclient.NewForConfig(config)
-	c.clients.discovery, errs[2] = discoveryclient.NewForConfig(config)
+	c.clients.endpoints, errs[2] = discoveryclient.NewForConfig(config)
 	c.clients.coordination, errs[3] = coordinationclient.NewForConfig(config)
 	c.clients.dynamic, errs[4] = dynamic.NewForConfig(config)
+	c.clients.discovery, errs[5] = discovery.NewDiscoveryClientForConfig(config)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
+	c.clients.discovery.UseLegacyDiscovery = true // the other kind sends every resource of every group
 	c.allNodes = c.nodeInformer(metav1.ListOptions{})
 	c.claims = newInformer("Leases", c.clients.coordination.Leases(namespace), metav1.ListOptions{}, func(l *coordinationv1.Lease) trimmed {
 		return claims(suffix.ReadLease(l))
 	})
-	for _, informersOf := range sources {
-		c.sources = append(c.sources, informersOf(c.clients, policy)...)
-	}
+	c.sources = slices.Concat(ingresses(c.clients, policy), gatewayAPI(c.clients, policy), services(c.clients, policy))
 	return c, nil
 }
 
@@ -83,17 +77,17 @@ func (c *Cluster) ForNode(name string) *View {
 	for _, selector := range c.policy.IngressNodes {
 		more = append(more, c.nodeInformer(metav1.ListOptions{LabelSelector: selector.String()}))
 	}
-	return newView(c.clients, &c.requests, []*informer{own}, more)
+	return newView(c.clients, shared{newShared().nodes, c.shared.requests}, []*informer{own}, more)
 }
 
 // NodesAndClaims returns the view of every Node and every claim.
 func (c *Cluster) NodesAndClaims() *View {
-	return newView(c.clients, &requestCache{}, []*informer{c.allNodes, c.claims}, nil)
+	return newView(c.clients, shared{c.shared.nodes, newShared().requests}, []*informer{c.allNodes, c.claims}, nil)
 }
 
 // NodesAndSources returns the view of every Node, every claim and every source of names.
 func (c *Cluster) NodesAndSources() *View {
-	return newView(c.clients, &c.requests, c.everything(), nil)
+	return newView(c.clients, c.shared, c.everything(), nil)
 }
 
 func (c *Cluster) everything() []*informer {
@@ -114,13 +108,13 @@ func (c *Cluster) Read(ctx context.Context) (Snapshot, error) {
 		}
 		objects = append(objects, endpoints...)
 	}
-	return newSnapshot(append(objects, rest...), &requestCache{}), nil
+	return newSnapshot(append(objects, rest...), newShared()), nil
 }
 
 // Nodes returns every Node, straight from the API server.
 func (c *Cluster) Nodes(ctx context.Context) ([]desired.Node, error) {
 	objects, err := listEach(ctx, c.allNodes)
-	return newSnapshot(objects, &requestCache{}).Nodes, err
+	return newSnapshot(objects, newShared()).Nodes, err
 }
 
 // Node returns one Node, straight from the API server, and whether it exists.
@@ -145,7 +139,9 @@ func listEach(ctx context.Context, informers ...*informer) ([]trimmed, error) {
 		if err != nil {
 			return nil, err
 		}
-		objects = append(objects, inOrder(list.Items)...)
+		for _, object := range list.Items {
+			objects = append(objects, object.(*item).trimmed)
+		}
 	}
 	return objects, nil
 }

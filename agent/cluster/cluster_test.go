@@ -12,10 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/go-logr/logr/funcr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
-	"k8s.io/klog/v2"
 
 	"landb-alias-agent/agent/suffix"
 )
@@ -195,6 +193,10 @@ func TestViewsShareTheirRequestsUntilOneChanges(t *testing.T) {
 		if leader, _ := looks[1](); &agent.Requests[0] != &leader.Requests[0] {
 			t.Error("each view has a copy")
 		}
+		cleaner, _ := follow(t, c.NodesAndClaims())()
+		if leader, _ := looks[1](); &cleaner.Nodes[0] != &leader.Nodes[0] {
+			t.Error("each of the leader's views has a copy of the Nodes")
+		}
 	})
 }
 
@@ -277,41 +279,31 @@ func TestAReportWakesOnlyThoseWhoFollowReports(t *testing.T) {
 func (a *api) serveGatewayAPI(resources ...string) {
 	const version = "gateway.networking.k8s.io/v1"
 	a.documents = map[string]string{
-		"/apis/gateway.networking.k8s.io": `{"apiVersion":"v1","kind":"APIGroup","versions":[{"groupVersion":"` + version + `","version":"v1"}]}`,
-		"/apis/" + version:                `{"apiVersion":"v1","kind":"APIResourceList","resources":[{"name":"` + strings.Join(resources, `"},{"name":"`) + `"}]}`,
+		"/apis":            `{"groups":[{"name":"gateway.networking.k8s.io","versions":[{"groupVersion":"` + version + `","version":"v1"}]}]}`,
+		"/apis/" + version: `{"apiVersion":"v1","kind":"APIResourceList","resources":[{"name":"` + strings.Join(resources, `"},{"name":"`) + `"}]}`,
 	}
 	for _, resource := range resources {
 		a.documents["/apis/"+version+"/"+resource] = `{"apiVersion":"` + version + `","kind":"List"}`
 	}
 }
 
-func TestForbiddenListenerSetsArePassedOverUntilTheyHaveBeenRead(t *testing.T) {
-	withAPI(t, "public", func(t *testing.T, a *api, c *Cluster) {
-		a.serveGatewayAPI("gateways", "listenersets", "httproutes", "grpcroutes", "tlsroutes")
-		a.documents["/apis/gateway.networking.k8s.io/v1/listenersets"] = `{"apiVersion":"gateway.networking.k8s.io/v1","kind":"ListenerSetList",
-			"items":[{"metadata":{"name":"set"},"spec":{"listeners":[{"hostname":"set.cern.ch"}]}}]}`
-		a.answers["/listenersets"] = failure(http.StatusForbidden)
-		var lines atomic.Int32
-		view := c.ForNode("node-1")
-		go view.Watch(klog.NewContext(t.Context(), funcr.New(func(_, _ string) { lines.Add(1) }, funcr.Options{})), func() {})
-		time.Sleep(time.Hour)
-		if _, err := view.Snapshot(); err != nil || lines.Load() != 1 {
-			t.Errorf("got %v and %d log lines, want no error and one line", err, lines.Load())
-		}
-
-		a.locked(func() { clear(a.answers) })
-		time.Sleep(relisted)
-		if s, err := view.Snapshot(); err != nil || !slices.Contains(hostsOf(s), "set.cern.ch") {
-			t.Errorf("with the right granted, got %q, %v", hostsOf(s), err)
-		}
-
-		a.locked(func() { a.answers["/listenersets"] = failure(http.StatusForbidden) })
-		a.endWatches("listenersets")
-		time.Sleep(relisted)
-		if _, err := view.Snapshot(); err == nil {
-			t.Error("a right that was withdrawn is read as no ListenerSets")
-		}
-	})
+func TestAFailedReadOfTheGatewayAPIIsDoubt(t *testing.T) {
+	for path, given := range map[string]answer{
+		"/listenersets": failure(http.StatusForbidden), "/apis?": proxyPage, "/apis/gateway.networking.k8s.io/v1?": proxyPage,
+	} {
+		withAPI(t, "public", func(t *testing.T, a *api, c *Cluster) {
+			a.serveGatewayAPI("gateways", "listenersets")
+			a.answers[path] = given
+			look := follow(t, c.ForNode("node-1"))
+			if _, err := look(); err == nil {
+				t.Errorf("%v for %s is read as no objects", given, path)
+			}
+			a.locked(func() { clear(a.answers) })
+			time.Sleep(relisted)
+			_, err := look()
+			must(t, err)
+		})
+	}
 }
 
 func TestOnlyDiscoveryCanSayThatThereAreNoRoutes(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
@@ -46,8 +48,9 @@ func (t boundedPages) RoundTrip(r *http.Request) (*http.Response, error) {
 // quietly keeps client-go from logging a page that is too large as an error.
 func quietly(ctx context.Context) context.Context { return klog.NewContext(ctx, klog.Logger{}) }
 
-// listAll lists every object, trimming page by page. It asks for the latest state:
+// listAll lists every object that plays a part, in order of name. It asks for the latest state:
 // a restarted agent must not see an older cluster than it has already published.
+// A reflector's own paging would keep every page untrimmed until the last.
 func (i *informer) listAll(ctx context.Context) (*metainternal.List, error) {
 	all := &metainternal.List{}
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
@@ -61,58 +64,56 @@ func (i *informer) listAll(ctx context.Context) (*metainternal.List, error) {
 			return nil, fmt.Errorf("listing %s: %w", i.resource, err)
 		}
 		err = meta.EachListItem(page, func(object runtime.Object) error {
-			cached, err := i.transform(object)
-			all.Items = append(all.Items, cached)
+			kept, err := i.trim(object)
+			if kept != nil {
+				all.Items = append(all.Items, newItem(object.(metav1.Object), kept))
+			}
 			return err
 		})
-		m, metaErr := meta.ListAccessor(page)
-		if err := errors.Join(err, metaErr); err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", i.resource, err)
 		}
-		all.ResourceVersion, options.Continue = m.GetResourceVersion(), m.GetContinue()
-		if options.Continue == "" {
+		m := page.(metav1.ListInterface)
+		if all.ResourceVersion, options.Continue = m.GetResourceVersion(), m.GetContinue(); options.Continue == "" {
+			slices.SortFunc(all.Items, func(a, b runtime.Object) int { return compareItems(a.(*item), b.(*item)) })
 			return all, nil
 		}
 		options.Limit = min(options.Limit+options.Limit/2+1, pageSize)
 	}
 }
 
-// listWatch connects one run of an informer to the API server. Its reflector makes one call at a time.
+// listWatch connects a store to the API server. Its reflector makes one call at a time.
 type listWatch struct {
-	informer *informer
-	run      *informerRun
-	listed   bool
+	*store
 	// resumeAt is when the next watch is due: after a list, or when the last watch times out.
 	resumeAt time.Time
 }
 
-func (lw *listWatch) ListWithContext(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+func newListWatch(s *store) cache.ListerWatcher {
+	lw := &listWatch{store: s}
+	return cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: lw.list, WatchFuncWithContext: lw.watch}, lw)
+}
+
+func (lw *listWatch) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	for {
 		list, err := lw.informer.listAll(ctx)
 		if err == nil {
-			lw.listed, lw.resumeAt = true, time.Now()
-			if lw.run.listErr.Swap(nil) != nil {
-				lw.informer.notify(significant)
-			}
+			lw.resumeAt = time.Now()
 			return list, nil
 		}
-		lw.run.listErr.Store(&err)
-		if lw.listed {
-			lw.informer.restart(ctx, lw.run, err)
-		}
-		lw.informer.notify(significant)
-		if !errors.As(err, new(notServedError)) || !backoff.Sleep(ctx, crdPoll) {
+		lw.distrust(err)
+		if !errors.Is(err, errNoGatewayAPI) || !backoff.Sleep(ctx, crdPoll) {
 			return nil, err
 		}
 	}
 }
 
-// WatchWithContext resumes only a watch that ran its full time, and has the
+// watch resumes only a watch that ran its full time, and has the
 // reflector list again after any other. A restore of etcd takes the API servers
 // down, and afterwards they accept a resource version from the lost history and
 // skip all that came before it. No comparison of versions would tell, since the
 // new history may already have passed the old.
-func (lw *listWatch) WatchWithContext(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+func (lw *listWatch) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	start := time.Now()
 	w, err := lw.informer.watch(ctx, options)
 	// The reflector would retry too, but its pause would grow to a minute, and be taken again before the list.
@@ -129,14 +130,6 @@ func (lw *listWatch) WatchWithContext(ctx context.Context, options metav1.ListOp
 	}
 	lw.resumeAt = time.Now().Add(time.Duration(ptr.Deref(options.TimeoutSeconds, 0)) * time.Second)
 	return w, nil
-}
-
-func (lw *listWatch) List(options metav1.ListOptions) (runtime.Object, error) {
-	return lw.ListWithContext(context.Background(), options)
-}
-
-func (lw *listWatch) Watch(options metav1.ListOptions) (watch.Interface, error) {
-	return lw.WatchWithContext(context.Background(), options)
 }
 
 // IsWatchListSemanticsUnSupported turns streaming lists off. Pages bound memory

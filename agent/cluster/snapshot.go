@@ -42,64 +42,84 @@ type trimmed interface{ addTo(*builder) }
 // builder is a snapshot in the making.
 type builder struct {
 	Snapshot
-	hasNode map[string]bool
-	asking
+	nodes, asking []trimmed
 }
 
-// asking is the cached objects that ask for hosts. An object that changes gets a new address.
-type asking struct {
-	sources  []*source.Source
-	gateways []*source.Gateway
-	routes   []*source.Route
+// shared lets snapshots and views share their Nodes and requests, which are most of their size.
+type shared struct{ nodes, requests *lastBuilt }
+
+func newShared() shared {
+	return shared{&lastBuilt{build: buildNodes}, &lastBuilt{build: buildRequests}}
 }
 
-// requestCache lets snapshots share their requests, which are most of their size, until an asking object changes.
-type requestCache struct {
+// lastBuilt builds again only from other objects. A cached one gets a new address when it changes.
+type lastBuilt struct {
+	build func([]trimmed) desired.Inputs
+
 	mu     sync.Mutex
-	of     asking
+	from   []trimmed
 	inputs desired.Inputs
 }
 
-func (c *requestCache) get(a asking) desired.Inputs {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !slices.Equal(a.sources, c.of.sources) || !slices.Equal(a.gateways, c.of.gateways) || !slices.Equal(a.routes, c.of.routes) {
-		c.of, c.inputs = a, desired.Inputs{}
-		c.inputs.Add(slices.Concat(a.sources, source.GatewaySources(a.gateways, a.routes))...)
+func (l *lastBuilt) get(from []trimmed) desired.Inputs {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !slices.Equal(from, l.from) {
+		l.from, l.inputs = from, l.build(from)
 	}
-	return c.inputs
+	return l.inputs
 }
 
-func newSnapshot(objects []trimmed, requests *requestCache) Snapshot {
-	nodes := 0
-	for _, object := range objects {
-		if _, isNode := object.(*node); isNode {
-			nodes++
-		}
-	}
-	b := builder{hasNode: make(map[string]bool, nodes)}
-	b.Nodes = slices.Grow(b.Nodes, nodes) // growing by steps would be most of the leader's garbage
+func newSnapshot(objects []trimmed, s shared) Snapshot {
+	var b builder
 	b.Endpoints, b.UnknownEndpoints = map[types.NamespacedName][]string{}, map[types.NamespacedName]bool{}
 	for _, object := range objects {
 		object.addTo(&b)
 	}
-	in := requests.get(b.asking)
+	in := s.requests.get(b.asking)
 	b.Requests, b.Hostless, b.Skipped = slices.Clip(in.Requests), slices.Clip(in.Hostless), append(b.Skipped, in.Skipped...)
+	b.Nodes = slices.Clip(s.nodes.get(b.nodes).Nodes)
 	return b.Snapshot
 }
 
-// source is an object that asks for hosts.
+// asker is an Ingress or a Service.
 type asker struct{ *source.Source }
 
-func (s asker) addTo(b *builder) { b.sources = append(b.sources, s.Source) }
+func (s asker) addTo(b *builder) { b.asking = append(b.asking, s) }
 
-// node is a Node. Where several informers have it, the first counts.
+func buildRequests(objects []trimmed) (in desired.Inputs) {
+	var (
+		sources  []*source.Source
+		gateways []*source.Gateway
+		routes   []*source.Route
+	)
+	for _, object := range objects {
+		switch o := object.(type) {
+		case asker:
+			sources = append(sources, o.Source)
+		case gateway:
+			gateways = append(gateways, o.Gateway)
+		case route:
+			routes = append(routes, o.Route)
+		}
+	}
+	in.Add(append(sources, source.GatewaySources(gateways, routes)...)...)
+	return in
+}
+
 type node desired.Node
 
-func (n *node) addTo(b *builder) {
-	if !b.hasNode[n.Name] {
-		b.hasNode[n.Name], b.Nodes = true, append(b.Nodes, desired.Node(*n))
+func (n *node) addTo(b *builder) { b.nodes = append(b.nodes, n) }
+
+// buildNodes takes the first of a Node that several informers have.
+func buildNodes(objects []trimmed) desired.Inputs {
+	nodes, seen := make([]desired.Node, 0, len(objects)), make(map[string]bool, len(objects))
+	for _, object := range objects {
+		if n := object.(*node); !seen[n.Name] {
+			seen[n.Name], nodes = true, append(nodes, desired.Node(*n))
+		}
 	}
+	return desired.Inputs{Nodes: nodes}
 }
 
 // claims is a Lease, which is one claim or none.

@@ -8,14 +8,13 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/tools/cache"
 )
 
 // View is the caches that one loop reads. Views share the informers that they have in common.
 type View struct {
-	clients  clients
-	requests *requestCache
-	always   []*informer
+	clients clients
+	shared  shared
+	always  []*informer
 	// ingressOnly are watched while the one Node in always is an ingress node.
 	ingressOnly []*informer
 	changed     chan struct{}
@@ -39,8 +38,8 @@ type Interest struct {
 	Reports bool
 }
 
-func newView(c clients, requests *requestCache, always, ingressOnly []*informer) *View {
-	v := &View{clients: c, requests: requests, always: always, ingressOnly: ingressOnly, changed: make(chan struct{}, 1)}
+func newView(c clients, s shared, always, ingressOnly []*informer) *View {
+	v := &View{clients: c, shared: s, always: always, ingressOnly: ingressOnly, changed: make(chan struct{}, 1)}
 	v.interest.Store(&Interest{Reports: len(ingressOnly) == 0}) // the leader's views always follow them
 	v.endpoints.Store(&endpointInformers{})
 	return v
@@ -144,7 +143,7 @@ func (v *View) Snapshot() (Snapshot, error) {
 	if objects = append(objects, more...); err != nil {
 		objects = own
 	}
-	snapshot := newSnapshot(objects, v.requests)
+	snapshot := newSnapshot(objects, v.shared)
 	snapshot.OwnNodeOnly = ownNodeOnly
 	return snapshot, err
 }
@@ -172,16 +171,13 @@ func (e *endpointInformers) read(objects []trimmed) ([]trimmed, error) {
 
 // read returns the cached objects of all the informers, or of none.
 func read(informers ...*informer) ([]trimmed, error) {
-	stores := make([]cache.Store, len(informers))
-	for n, i := range informers {
-		var err error
-		if stores[n], err = i.cached(); err != nil {
+	var objects []trimmed
+	for _, i := range informers {
+		cached, err := i.cached()
+		if err != nil {
 			return nil, err
 		}
-	}
-	var objects []trimmed
-	for _, store := range stores {
-		objects = append(objects, inOrder(store.List())...)
+		objects = append(objects, cached...)
 	}
 	return objects, nil
 }
