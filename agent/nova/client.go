@@ -12,10 +12,13 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/limits"
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
@@ -40,10 +43,11 @@ type Client struct {
 	calls     *prometheus.CounterVec
 	durations *prometheus.HistogramVec
 
-	mu      sync.Mutex // also guards the account's state; never held across I/O
-	account *account
+	account atomic.Pointer[account]
+	login   chan struct{} // a lock that a context can stop waiting for
+
+	reading sync.Mutex
 	readAt  time.Time // when the credentials were last read
-	reading bool
 }
 
 // New reads and checks the credentials. The first call logs in.
@@ -53,9 +57,9 @@ func New(ctx context.Context, o Options) (*Client, error) {
 		return nil, err
 	}
 	metrics := promauto.With(o.Registerer)
-	return &Client{
+	c := &Client{
 		options: o,
-		account: newAccount(ctx, creds, o.Transport),
+		login:   make(chan struct{}, 1),
 		readAt:  time.Now(),
 		calls: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "landb_openstack_api_calls_total",
@@ -66,14 +70,16 @@ func New(ctx context.Context, o Options) (*Client, error) {
 			Help:    "Time that OpenStack took to answer a request.",
 			Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60},
 		}, []string{"operation"}),
-	}, nil
+	}
+	c.account.Store(newAccount(ctx, creds, o.Transport))
+	return c, nil
 }
 
 // Find returns the id of a Node's server. A providerID is taken at its word if
 // its region is ours, so the server may not exist.
 func (c *Client) Find(ctx context.Context, l Locator) (ServerID, error) {
 	if l.ByName() {
-		named, err := c.list(ctx, findServer, url.Values{"name": {l.namePattern()}}, nil)
+		named, err := c.list(ctx, findServer, servers.ListSimple, l.namePattern(), nil)
 		if err != nil {
 			return "", err
 		}
@@ -88,20 +94,18 @@ func (c *Client) Find(ctx context.Context, l Locator) (ServerID, error) {
 	if err != nil {
 		return "", err
 	}
-	if !s.compute.in(region) {
+	if !inRegion(s.compute, region) {
 		return "", errorf(Foreign, "providerID %q is not in region %q, where the compute endpoint is: check %s",
-			l.ProviderID, s.compute.region(), s.account.source.spell("region_name"))
+			l.ProviderID, regionOf(s.compute), s.account.source.spell("region_name"))
 	}
 	return id, nil
 }
 
 // Metadata returns all of a server's metadata. It is never nil without an error.
 func (c *Client) Metadata(ctx context.Context, id ServerID) (landb.Metadata, error) {
-	var reply metadataBody
-	if err := c.call(ctx, request{operation: getMetadata, server: id, reply: &reply}); err != nil {
-		return nil, err
-	}
-	return reply.Metadata, nil
+	return c.exchange(getMetadata, id).metadata(ctx, func(compute *gophercloud.ServiceClient) (map[string]string, error) {
+		return servers.Metadata(ctx, compute, string(id)).Extract()
+	})
 }
 
 // Update merges keys into a server's metadata, and returns the whole result.
@@ -109,11 +113,23 @@ func (c *Client) Update(ctx context.Context, id ServerID, keys landb.Metadata) (
 	if keys == nil {
 		keys = landb.Metadata{}
 	}
-	var reply metadataBody
-	if err := c.call(ctx, request{operation: updateMetadata, server: id, body: metadataBody{keys}, reply: &reply}); err != nil {
-		return nil, err
-	}
-	return reply.Metadata, nil
+	return c.exchange(updateMetadata, id).metadata(ctx, func(compute *gophercloud.ServiceClient) (map[string]string, error) {
+		return servers.UpdateMetadata(ctx, compute, string(id), servers.MetadataOpts(keys)).Extract()
+	})
+}
+
+// metadata never reads a page from something other than Nova as "empty".
+func (x *exchange) metadata(ctx context.Context, call func(*gophercloud.ServiceClient) (map[string]string, error)) (landb.Metadata, error) {
+	var metadata landb.Metadata
+	err := x.run(ctx, func(compute *gophercloud.ServiceClient) error {
+		reply, err := call(compute)
+		if err != nil || reply == nil {
+			return cmp.Or(err, errors.New("the reply has no metadata"))
+		}
+		metadata = reply
+		return nil
+	})
+	return metadata, err
 }
 
 // keyPattern is Nova's rule for keys, less those that a URL reads as . or ..
@@ -124,46 +140,9 @@ func (c *Client) Delete(ctx context.Context, id ServerID, key string) error {
 	if !keyPattern.MatchString(key) {
 		return errorf(Outage, "%q is not a metadata key that can be deleted", key)
 	}
-	return c.call(ctx, request{operation: deleteMetadatum, server: id, suffix: "/" + url.PathEscape(key)})
-}
-
-// List returns the project's servers with their metadata. Nova leaves out a
-// cell that is slow to answer, so a server that is missing may not be gone.
-// After each page it calls progress, unless nil, with the count so far.
-func (c *Client) List(ctx context.Context, progress func(servers int)) ([]Server, error) {
-	return c.list(ctx, listServers, url.Values{}, progress)
-}
-
-// list builds each page's URL itself: a link could send the token anywhere.
-func (c *Client) list(ctx context.Context, op operation, query url.Values, progress func(int)) ([]Server, error) {
-	query.Set("limit", "1000")
-	var servers []Server
-	seen := map[ServerID]bool{}
-	for {
-		page := serverPage{detailed: op == listServers}
-		if err := c.call(ctx, request{operation: op, suffix: "?" + query.Encode(), reply: &page}); err != nil {
-			return nil, err
-		}
-		before := len(servers)
-		for _, s := range page.Servers {
-			query.Set("marker", string(s.ID))
-			if s.ID = ServerID(strings.ToLower(string(s.ID))); !seen[s.ID] {
-				seen[s.ID] = true
-				servers = append(servers, s)
-			}
-		}
-		if progress != nil {
-			progress(len(servers))
-		}
-		switch {
-		case !page.hasNext():
-			return servers, nil
-		case len(servers) == before:
-			return nil, errorf(Outage, "%s: Nova's pages do not advance", op.doing)
-		case len(servers) > maxServers:
-			return nil, errorf(Outage, "%s: the project has more than %d servers", op.doing, maxServers)
-		}
-	}
+	return c.exchange(deleteMetadatum, id).run(ctx, func(compute *gophercloud.ServiceClient) error {
+		return servers.DeleteMetadatum(ctx, compute, string(id), url.PathEscape(key)).ExtractErr()
+	})
 }
 
 // defaultQuota is Nova's own default.
@@ -173,8 +152,18 @@ const defaultQuota = 128
 // is no limit. Nova reports 0 for a unified limit that is neither registered nor
 // enforced, so 0 is taken as unknown, and gives Nova's default.
 func (c *Client) Quota(ctx context.Context) (int, error) {
-	var reply limitsBody
-	if err := c.call(ctx, request{operation: getLimits, reply: &reply}); err != nil {
+	var reply struct { // limits.Limits cannot tell 0 from no answer
+		Limits struct {
+			Absolute struct{ MaxServerMeta *int32 }
+		}
+	}
+	err := c.exchange(getLimits, "").run(ctx, func(compute *gophercloud.ServiceClient) error {
+		if err := limits.Get(ctx, compute, nil).ExtractInto(&reply); err != nil || reply.Limits.Absolute.MaxServerMeta == nil {
+			return cmp.Or(err, errors.New("the reply has no maxServerMeta"))
+		}
+		return nil
+	})
+	if err != nil {
 		return 0, err
 	}
 	if quota := *reply.Limits.Absolute.MaxServerMeta; quota >= 0 {
@@ -189,59 +178,8 @@ func (c *Client) Project(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if s.compute.region() == "" {
-		return s.project, nil
+	if region := regionOf(s.compute); region != "" {
+		return fmt.Sprintf("%s (%s)", s.project, region), nil
 	}
-	return fmt.Sprintf("%s (%s)", s.project, s.compute.region()), nil
-}
-
-type metadataBody struct {
-	Metadata landb.Metadata `json:"metadata"`
-}
-
-func (b *metadataBody) check() error {
-	if b.Metadata == nil {
-		return errors.New("the reply has no metadata")
-	}
-	return nil
-}
-
-type serverPage struct {
-	Servers  []Server
-	Links    []struct{ Rel string } `json:"servers_links"`
-	detailed bool
-}
-
-func (p *serverPage) check() error {
-	if p.Servers == nil {
-		return errors.New("the reply has no list of servers")
-	}
-	for _, s := range p.Servers {
-		if !idPattern.MatchString(string(s.ID)) || p.detailed && s.Metadata == nil {
-			return errors.New("the reply has a server without its id or metadata")
-		}
-	}
-	return nil
-}
-
-func (p *serverPage) hasNext() bool {
-	for _, link := range p.Links {
-		if link.Rel == "next" {
-			return true
-		}
-	}
-	return false
-}
-
-type limitsBody struct {
-	Limits struct {
-		Absolute struct{ MaxServerMeta *int32 }
-	}
-}
-
-func (b *limitsBody) check() error {
-	if b.Limits.Absolute.MaxServerMeta == nil {
-		return errors.New("the reply has no maxServerMeta")
-	}
-	return nil
+	return s.project, nil
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/utils/v2/openstack/clientconfig"
 )
 
 // credentials are complete and checked. They compare with ==, which is how a
@@ -23,7 +24,7 @@ type credentials struct {
 	scope         gophercloud.AuthScope
 	region        string // may be empty
 	defaultRegion string // serves if region is empty and Nova is in several
-	visibility    string // public, internal or admin
+	visibility    gophercloud.Availability
 	tls           tlsSettings
 	missingCA     string // named by the Secret, and found nowhere
 }
@@ -31,8 +32,8 @@ type credentials struct {
 // credentials checks the settings. files is the Secret's data; nil for other sources.
 func (s settings) credentials(src source, files map[string][]byte) (credentials, error) {
 	c := credentials{source: src, region: s["region_name"], defaultRegion: s["default_region"]}
-	c.visibility = strings.TrimSuffix(strings.ToLower(cmp.Or(s["interface"], "public")), "url")
-	if c.visibility != "public" && c.visibility != "internal" && c.visibility != "admin" {
+	visibility := strings.TrimSuffix(strings.ToLower(cmp.Or(s["interface"], "public")), "url")
+	if c.visibility = clientconfig.GetEndpointType(visibility); string(c.visibility) != visibility {
 		return credentials{}, fmt.Errorf("%s must be public, internal or admin", src.spell("interface"))
 	}
 	if err := cmp.Or(c.setLogin(s), c.setTLS(s, files)); err != nil {
@@ -41,13 +42,10 @@ func (s settings) credentials(src source, files map[string][]byte) (credentials,
 	return c, nil
 }
 
-func (c *credentials) setLogin(s settings) error {
-	return cmp.Or(c.setURL(s), c.setIdentity(s), c.setScope(s))
-}
-
 var identityVersion = regexp.MustCompile(`(/+v(2\.0|3(\.\d+)?)(/auth/tokens)?)?/*$`)
 
-func (c *credentials) setURL(s settings) error {
+// setLogin has clientconfig work out the login, and gophercloud check it.
+func (c *credentials) setLogin(s settings) error {
 	if s["auth_url"] == "" {
 		return c.source.missing("auth_url")
 	}
@@ -56,49 +54,67 @@ func (c *credentials) setURL(s settings) error {
 		return fmt.Errorf("%s must be a plain URL, such as https://keystone.example.org/v3", c.source.spell("auth_url"))
 	}
 	u.Path = identityVersion.ReplaceAllString(u.Path, "") + "/v3"
-	c.auth.IdentityEndpoint = u.String()
-	return nil
-}
 
-// setIdentity passes on only what one way of logging in needs: real files say
-// more, such as an id beside a name, and gophercloud refuses that.
-func (c *credentials) setIdentity(s settings) error {
-	const id, name, secret = "application_credential_id", "application_credential_name", "application_credential_secret"
-	a := &c.auth
-	switch {
-	case s[id] == "" && s[name] == "" && s[secret] == "":
-		if a.Password = s["password"]; a.Password == "" {
-			return c.setToken(s)
-		}
-	case s[secret] == "":
-		return c.source.missing(secret)
-	case s[id] != "":
-		a.ApplicationCredentialID, a.ApplicationCredentialSecret = s[id], s[secret]
-		return nil
-	case s[name] != "":
-		a.ApplicationCredentialName, a.ApplicationCredentialSecret = s[name], s[secret]
-	default:
-		return c.source.missing(id)
+	// Under its usual prefix it would mix leftover variables into any login.
+	auth, err := clientconfig.AuthOptions(&clientconfig.ClientOpts{AuthInfo: s.authInfo(u.String()), EnvPrefix: "LANDB_UNUSED_"})
+	if err != nil {
+		return err
 	}
-	if a.UserID = s["user_id"]; a.UserID != "" {
-		return nil
+	c.auth, c.scope, c.auth.Scope = *auth, *auth.Scope, nil
+	if trust := s["trust_id"]; trust != "" && auth.ApplicationCredentialSecret == "" { // clientconfig knows no trusts
+		c.scope = gophercloud.AuthScope{TrustID: trust}
 	}
-	if a.Username = s["username"]; a.Username == "" {
+
+	switch _, err := c.loginBody(); {
+	case errors.As(err, new(gophercloud.ErrMissingPassword)):
+		return c.noSecret(s["auth_type"])
+	case errors.As(err, new(gophercloud.ErrAppCredMissingSecret)):
+		return c.source.missing("application_credential_secret")
+	case errors.As(err, new(gophercloud.ErrUsernameOrUserID)):
 		return c.source.missing("username", "user_id")
-	}
-	if a.DomainID, a.DomainName = s.domain("user_", "", "project_"); a.DomainID+a.DomainName == "" {
+	case errors.As(err, new(gophercloud.ErrDomainIDOrDomainName)):
 		return c.source.missing("user_domain_name", "user_domain_id")
+	case errors.As(err, new(gophercloud.ErrScopeDomainIDOrDomainName)):
+		return c.source.missing("project_domain_name", "project_id")
+	case err == nil && auth.ApplicationCredentialSecret == "" && c.scope == gophercloud.AuthScope{}:
+		return c.source.missing("project_name", "project_id", "trust_id")
+	default:
+		return err
 	}
-	return nil
 }
 
-// setToken is the last resort, so its error says what else the user may have meant.
-func (c *credentials) setToken(s settings) error {
-	const waysOn = "give --cloud-config-secret, or a token: export OS_TOKEN=$(openstack token issue -f value -c id)"
-	if c.auth.TokenID = s["token"]; c.auth.TokenID != "" {
-		return nil
+// authInfo leaves out what loses to another key: real files say more than one
+// login needs, such as an id beside a name, and gophercloud refuses that.
+func (s settings) authInfo(authURL string) *clientconfig.AuthInfo {
+	info := &clientconfig.AuthInfo{
+		AuthURL:                     authURL,
+		UserID:                      s["user_id"],
+		ProjectID:                   s["project_id"],
+		ProjectName:                 s["project_name"],
+		ApplicationCredentialID:     s["application_credential_id"],
+		ApplicationCredentialName:   s["application_credential_name"],
+		ApplicationCredentialSecret: s["application_credential_secret"],
 	}
-	switch strings.TrimPrefix(strings.ToLower(s["auth_type"]), "v3") {
+	info.ProjectDomainID, info.ProjectDomainName = s.domain("project_", "", "user_")
+	if info.UserID == "" {
+		info.Username = s["username"]
+		info.UserDomainID, info.UserDomainName = s.domain("user_", "", "project_")
+	}
+	if info.ApplicationCredentialID+info.ApplicationCredentialName+info.ApplicationCredentialSecret == "" {
+		if info.Password = s["password"]; info.Password == "" {
+			info.Token = s["token"]
+		}
+	}
+	return info
+}
+
+// noSecret says what a user who gave no way to log in may have meant.
+func (c *credentials) noSecret(authType string) error {
+	const waysOn = "give --cloud-config-secret, or a token: export OS_TOKEN=$(openstack token issue -f value -c id)"
+	if c.auth.ApplicationCredentialSecret != "" {
+		return c.source.missing("application_credential_id")
+	}
+	switch strings.TrimPrefix(strings.ToLower(authType), "v3") {
 	case "", "password", "v2password", "applicationcredential":
 		return c.source.missing("password", "application_credential_id")
 	case "token":
@@ -107,24 +123,6 @@ func (c *credentials) setToken(s settings) error {
 		return fmt.Errorf("%s asks for Kerberos, which is not supported: %s", c.source.spell("auth_type"), waysOn)
 	}
 	return fmt.Errorf("%s asks for a way to log in that is not supported: %s", c.source.spell("auth_type"), waysOn)
-}
-
-func (c *credentials) setScope(s settings) error {
-	switch {
-	case c.auth.ApplicationCredentialSecret != "": // it carries its own scope
-	case s["trust_id"] != "":
-		c.scope.TrustID = s["trust_id"]
-	case s["project_id"] != "":
-		c.scope.ProjectID = s["project_id"]
-	case s["project_name"] != "":
-		c.scope.ProjectName = s["project_name"]
-		if c.scope.DomainID, c.scope.DomainName = s.domain("project_", "", "user_"); c.scope.DomainID+c.scope.DomainName == "" {
-			return c.source.missing("project_domain_name", "project_id")
-		}
-	default:
-		return c.source.missing("project_name", "project_id", "trust_id")
-	}
-	return nil
 }
 
 // domain returns either the id or the name of the first domain that is given.
@@ -178,13 +176,16 @@ func (c *credentials) setTLS(s settings, files map[string][]byte) (err error) {
 	return err
 }
 
-func (c credentials) loginBody() (map[string]any, error) {
+func (c credentials) authOptions() *gophercloud.AuthOptions {
 	c.auth.Scope = &c.scope
-	scope, err := c.auth.ToTokenV3ScopeMap()
-	if err != nil {
-		return nil, err
-	}
-	return c.auth.ToTokenV3CreateMap(scope)
+	return &c.auth
+}
+
+// loginBody is what a login sends. A fault of the identity goes before one of the scope.
+func (c credentials) loginBody() (map[string]any, error) {
+	scope, scopeErr := c.authOptions().ToTokenV3ScopeMap()
+	body, err := c.authOptions().ToTokenV3CreateMap(scope)
+	return body, cmp.Or(err, scopeErr)
 }
 
 // suspects names the settings to look at when Keystone refuses a login with that status.

@@ -1,13 +1,14 @@
 package nova
 
 import (
-	"encoding/json"
 	"encoding/pem"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 )
 
 const (
@@ -135,7 +136,7 @@ func TestLayoutsOfTheConnection(t *testing.T) {
 		"Cluster API's cacert":  {given{secret: map[string]string{"clouds.yaml": byName, "cacert": ca}}, tlsSettings{ca: ca}, "public"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if c, err := tc.read(t); err != nil || c.tls != tc.tls || c.visibility != tc.visibility {
+			if c, err := tc.read(t); err != nil || c.tls != tc.tls || string(c.visibility) != tc.visibility {
 				t.Errorf("got %+v, %s, %v", c.tls, c.visibility, err)
 			}
 		})
@@ -148,27 +149,22 @@ func TestLayoutsOfTheRegion(t *testing.T) {
 		"region_name: a, regions: [b]": "a",
 	} {
 		c, err := entry(auth(annsWeb) + ", " + keys).read(t)
-		if got, _ := computeIn(t, "a", "b").compute(c); err != nil || got.Region != want {
+		if got, _ := c.findCompute(t.Context(), computeIn("a", "b")); err != nil || got.Region != want {
 			t.Errorf("%s: got %q, %v", keys, got.Region, err)
 		}
 	}
 	c, _ := entry(auth(annsWeb) + ", regions: [b]").read(t)
-	if got, err := computeIn(t, "a").compute(c); got.Region != "a" {
+	if got, err := c.findCompute(t.Context(), computeIn("a")); got.Region != "a" {
 		t.Errorf("with Nova in one region, a list has no say: got %q, %v", got.Region, err)
 	}
 }
 
-func computeIn(t *testing.T, regions ...string) *tokenBody {
-	t.Helper()
-	var endpoints []string
+func computeIn(regions ...string) *tokens.ServiceCatalog {
+	compute := tokens.CatalogEntry{Type: "compute"}
 	for _, region := range regions {
-		endpoints = append(endpoints, `{"interface":"public","region":"`+region+`"}`)
+		compute.Endpoints = append(compute.Endpoints, tokens.Endpoint{Interface: "public", Region: region})
 	}
-	var body tokenBody
-	if err := json.Unmarshal([]byte(`{"token":{"catalog":[{"type":"compute","endpoints":[`+strings.Join(endpoints, ",")+`]}]}}`), &body); err != nil {
-		t.Fatal(err)
-	}
-	return &body
+	return &tokens.ServiceCatalog{Entries: []tokens.CatalogEntry{compute}}
 }
 
 func TestLayoutsOfFiles(t *testing.T) {

@@ -10,8 +10,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 	"k8s.io/klog/v2"
 )
 
@@ -29,18 +33,12 @@ const (
 type account struct {
 	credentials
 	transport http.RoundTripper
+	session   atomic.Pointer[session] // nil before the first login, and once its token is of no use
 
-	login     *login // the latest; nil before the first, and once its token is of no use
-	pause     time.Duration
+	// Client.login guards the rest.
+	failure   error // of the last login; the answer to calls that began before notBefore
 	notBefore time.Time
-}
-
-// A login is shared by all the calls that need it. Its other fields are set before done closes.
-type login struct {
-	done      chan struct{}
-	session   *session
-	err       error
-	abandoned bool // its caller gave up, which says nothing to the others
+	pause     time.Duration
 }
 
 // A session is what a login gave. It never changes.
@@ -49,7 +47,7 @@ type session struct {
 	began   time.Time
 	token   string
 	project string
-	compute endpoint
+	compute tokens.Endpoint
 }
 
 func newAccount(ctx context.Context, creds credentials, transport http.RoundTripper) *account {
@@ -70,189 +68,139 @@ func newAccount(ctx context.Context, creds credentials, transport http.RoundTrip
 // Reload reads the credentials again, unless it has just done so. If they have
 // changed, the next call logs in with them; if they cannot be read, the old ones stay.
 func (c *Client) Reload(ctx context.Context) {
-	c.mu.Lock()
-	if c.reading || time.Since(c.readAt) < reloadInterval {
-		c.mu.Unlock()
+	if !c.reading.TryLock() {
 		return
 	}
-	c.reading = true
-	current := c.account
-	c.mu.Unlock()
-
+	defer c.reading.Unlock()
+	if time.Since(c.readAt) < reloadInterval {
+		return
+	}
 	switch creds, err := readCredentials(ctx, c.options.Secret); {
 	case ctx.Err() != nil:
 	case err != nil:
 		klog.FromContext(ctx).Error(err, "Cannot read the OpenStack credentials again; keeping the old ones")
-	case creds != current.credentials:
+	case creds != c.account.Load().credentials:
 		klog.FromContext(ctx).Info("The OpenStack credentials have changed")
-		current = newAccount(ctx, creds, c.options.Transport)
+		c.account.Store(newAccount(ctx, creds, c.options.Transport))
 	}
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.account, c.reading, c.readAt = current, false, time.Now()
+	c.readAt = time.Now()
 }
 
 // session returns the current session, logging in if there is none, and whether
-// it had to wait for a login, its own or another call's.
+// it had to wait for a login, its own or another call's. gophercloud's AllowReauth
+// would repeat the first credentials for ever, without a pause.
 func (c *Client) session(ctx context.Context) (_ *session, waited bool, _ error) {
-	for {
-		c.mu.Lock()
-		l := c.account.login
-		needed := l == nil || l.err != nil
-		waited = waited || needed || l.session == nil
-		c.mu.Unlock()
-		if needed {
-			c.Reload(ctx)
-			l = c.joinLogin(ctx)
-		}
-		select {
-		case <-l.done:
-			if !l.abandoned {
-				return l.session, waited, l.err
-			}
-		case <-ctx.Done():
-		}
-		if ctx.Err() != nil {
-			return nil, waited, errorf(Outage, "%s: %w", authenticate.doing, ctx.Err())
-		}
+	if s := c.account.Load().session.Load(); s != nil {
+		return s, false, nil
 	}
-}
-
-// joinLogin returns the login that is under way, has succeeded or was refused a
-// short while ago. Failing that, it logs in.
-func (c *Client) joinLogin(ctx context.Context) *login {
-	c.mu.Lock()
-	a := c.account
-	if l := a.login; l != nil && (l.err == nil || time.Now().Before(a.notBefore)) {
-		c.mu.Unlock()
-		return l
+	began := time.Now()
+	select {
+	case c.login <- struct{}{}:
+		defer func() { <-c.login }()
+	case <-ctx.Done():
+		return nil, true, errorf(Outage, "%s: %w", authenticate.doing, ctx.Err())
 	}
-	l := &login{done: make(chan struct{})}
-	a.login = l
-	c.mu.Unlock()
-
+	if s := c.account.Load().session.Load(); s != nil {
+		return s, true, nil
+	}
+	c.Reload(ctx)
+	a := c.account.Load()
+	if began.Before(a.notBefore) {
+		return nil, true, a.failure
+	}
 	s, err := c.logIn(ctx, a)
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	switch f, _ := errors.AsType[*fault](err); {
+	switch f, answered := errors.AsType[*fault](err); {
 	case err == nil:
-		a.pause = 0
-	case a.refusedBy(f):
+		a.pause, a.notBefore = 0, time.Time{}
+		a.session.Store(s)
+		return s, true, nil
+	case answered && a.refusedBy(f):
 		a.pause = min(max(2*a.pause, firstLoginPause), maxLoginPause)
 		a.notBefore = time.Now().Add(a.pause - rand.N(a.pause/10)) //nolint:gosec // Jitter.
-		err = errorf(Outage, "%w: check %s", err, a.suspects(f.status))
+		a.failure = errorf(Outage, "%w: check %s", err, a.suspects(f.status))
+	case ctx.Err() != nil: // its caller gave up, which says nothing to the others
+		return nil, true, err
+	case answered && !f.native && f.status <= http.StatusMethodNotAllowed:
+		a.notBefore, a.failure = time.Now(), errorf(Outage, "%w: if this lasts, check %s", err, a.source.spell("auth_url"))
 	default:
-		l.abandoned = ctx.Err() != nil
+		a.notBefore, a.failure = time.Now(), err
 	}
-	l.session, l.err = s, err
-	close(l.done)
-	return l
+	return nil, true, a.failure
 }
 
 // forget makes the next call log in, unless another call has seen to that.
-func (c *Client) forget(s *session) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if l := s.account.login; l != nil && l.session == s {
-		s.account.login = nil
-	}
-}
+func (s *session) forget() { s.account.session.CompareAndSwap(s, nil) }
 
-// refusedBy reports whether f, which may be nil, is Keystone's no to these
-// credentials. An application credential or token that it does not know gets 404.
+// refusedBy reports whether f is Keystone's no to these credentials. An
+// application credential or token that it does not know gets 404.
 func (a *account) refusedBy(f *fault) bool {
-	return f != nil && (f.status == http.StatusUnauthorized ||
-		f.native && (f.status == http.StatusForbidden || f.status == http.StatusNotFound && a.auth.Password == ""))
+	return f.status == http.StatusUnauthorized ||
+		f.native && (f.status == http.StatusForbidden || f.status == http.StatusNotFound && a.auth.Password == "")
 }
 
+// logIn does without openstack.Authenticate, which cuts a path such as /dev1/identity at "v1".
 func (c *Client) logIn(ctx context.Context, a *account) (*session, error) {
-	body, err := a.loginBody()
-	if err != nil {
-		return nil, err
-	}
 	s := &session{account: a, began: time.Now()}
-	var reply tokenBody
-	header, err := c.send(ctx, s, a.auth.IdentityEndpoint, request{operation: authenticate, body: body, reply: &reply})
-	if f, ok := errors.AsType[*fault](err); ok && f.status >= 300 && f.status <= http.StatusMethodNotAllowed && !f.native && !a.refusedBy(f) {
-		return nil, errorf(Outage, "%w: if this lasts, check %s", err, a.source.spell("auth_url"))
+	x := c.exchange(authenticate, "")
+	x.session = s
+	result := tokens.Create(ctx, x.serviceClient(a.auth.IdentityEndpoint), a.authOptions())
+	s.token, _ = result.ExtractTokenID() // its error is that of the next two
+	project, projectErr := result.ExtractProject()
+	catalog, err := result.ExtractServiceCatalog()
+	if err = cmp.Or(projectErr, err); err == nil && s.token == "" {
+		err = errors.New("the reply has no token")
 	}
-	if err != nil {
+	if err := x.record(ctx, x.explain(ctx, err)); err != nil {
 		return nil, err
 	}
-	if s.token = header.Get("X-Subject-Token"); s.token == "" {
-		return nil, errorf(Outage, "%s: the reply has no token", authenticate.doing)
+	if s.compute, err = a.findCompute(ctx, catalog); err != nil {
+		return nil, x.explain(ctx, err)
 	}
-	if s.compute, err = reply.compute(a.credentials); err != nil {
-		return nil, errorf(Outage, "%s: %s", authenticate.doing, s.clean(err.Error()))
+	if project != nil {
+		s.project = s.clean(cmp.Or(project.Name, project.ID))
 	}
-	s.project = s.clean(cmp.Or(reply.Token.Project.Name, reply.Token.Project.ID))
 	klog.FromContext(ctx).V(2).Info("Logged in to OpenStack", "project", s.project, "compute", s.clean(s.compute.URL))
 	return s, nil
 }
 
-type tokenBody struct {
-	Token *struct {
-		Project struct{ ID, Name string }
-		Catalog []struct {
-			Type      string
-			Endpoints []endpoint
-		}
-	}
-}
+var computeVersion = regexp.MustCompile(`[^/]/v2(\.\d+)?/`)
 
-func (b *tokenBody) check() error {
-	if b.Token == nil {
-		return errors.New("the reply has no token")
-	}
-	return nil
-}
-
-var computeVersion = regexp.MustCompile(`[^/]/v2(\.\d+)?(/|$)`)
-
-// compute picks Nova from the catalog. It does not guess among regions, since
-// in the wrong one every server looks gone.
-func (b *tokenBody) compute(creds credentials) (endpoint, error) {
-	var chosen []endpoint
-	var offered []string
-	for _, service := range b.Token.Catalog {
+// findCompute settles the region before gophercloud looks in the catalog, as it
+// would take the first of several, and in the wrong one every server looks gone.
+func (c credentials) findCompute(ctx context.Context, catalog *tokens.ServiceCatalog) (e tokens.Endpoint, err error) {
+	var offered, regions []string
+	for _, service := range catalog.Entries {
 		if service.Type != "compute" {
 			continue
 		}
-		for _, e := range service.Endpoints {
-			offered = append(offered, e.region()+"/"+e.Interface)
-			if e.Interface == creds.visibility && (creds.region == "" || e.in(creds.region)) {
-				chosen = append(chosen, e)
+		for _, offer := range service.Endpoints {
+			offered = append(offered, regionOf(offer)+"/"+offer.Interface)
+			if offer.Interface == string(c.visibility) && (c.region == "" || inRegion(offer, c.region)) {
+				e, regions = offer, append(regions, regionOf(offer))
 			}
 		}
 	}
-	src := creds.source
-	if len(chosen) == 0 {
-		return endpoint{}, fmt.Errorf("no %s compute endpoint for region %q: check %s, %s and the project; the catalog has %v",
-			creds.visibility, creds.region, src.spell("region_name"), src.spell("interface"), offered)
-	}
-	e := chosen[0]
-	if slices.ContainsFunc(chosen, func(other endpoint) bool { return other.region() != e.region() }) {
-		if creds.region == "" && creds.defaultRegion != "" {
-			creds.region = creds.defaultRegion
-			return b.compute(creds)
+	if len(slices.Compact(regions)) > 1 {
+		if c.region != "" || c.defaultRegion == "" {
+			return e, fmt.Errorf("the cloud has several regions: set %s; the catalog has %v", c.source.spell("region_name"), offered)
 		}
-		return endpoint{}, fmt.Errorf("the cloud has several regions: set %s; the catalog has %v", src.spell("region_name"), offered)
+		c.region = c.defaultRegion
+		return c.findCompute(ctx, catalog)
 	}
-	if e.URL = strings.TrimRight(e.URL, "/"); !computeVersion.MatchString(e.URL) {
-		e.URL += "/v2.1"
+	// With no Version there is no discovery, which leaves a bare URL bare all the same.
+	opts := gophercloud.EndpointOpts{Type: "compute", Region: cmp.Or(regionOf(e), c.region), Availability: c.visibility}
+	if e.URL, err = openstack.V3Endpoint(ctx, nil, catalog, opts); err != nil {
+		return e, fmt.Errorf("no %s compute endpoint for region %q: check %s, %s and the project; the catalog has %v",
+			c.visibility, c.region, c.source.spell("region_name"), c.source.spell("interface"), offered)
+	}
+	if e.URL = strings.TrimRight(e.URL, "/") + "/"; !computeVersion.MatchString(e.URL) {
+		e.URL += "v2.1/"
 	}
 	return e, nil
 }
 
-type endpoint struct {
-	Interface, Region, URL string
-	RegionID               string `json:"region_id"`
-}
+func regionOf(e tokens.Endpoint) string { return cmp.Or(e.RegionID, e.Region) }
 
-func (e endpoint) region() string { return cmp.Or(e.RegionID, e.Region) }
-
-func (e endpoint) in(region string) bool {
+func inRegion(e tokens.Endpoint, region string) bool {
 	return strings.EqualFold(e.Region, region) || strings.EqualFold(e.RegionID, region)
 }

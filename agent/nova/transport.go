@@ -3,7 +3,6 @@ package nova
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -44,22 +43,4 @@ func newTransport(config *tls.Config) *http.Transport {
 		// With its own TLS settings a Transport speaks HTTP/1.1, where a call that
 		// hangs shares its connection with no other, and closes it on time-out.
 	}
-}
-
-// boundedTransport fails the reading of a reply that passes limit bytes, once decompressed.
-type boundedTransport struct {
-	next  http.RoundTripper
-	limit int64
-}
-
-func (t boundedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.next.RoundTrip(req)
-	if err == nil && resp.Body != nil {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, t.limit)
-	}
-	return resp, err
-}
-
-func isUnknownAuthority(err error) bool {
-	return errors.As(err, new(x509.UnknownAuthorityError))
 }

@@ -227,6 +227,25 @@ func TestListFollowsPages(t *testing.T) {
 	})
 }
 
+func TestEachPageHasItsOwnTimeLimitTokenAndCount(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		for i := range 2499 {
+			r.cloud.AddServer(fmt.Sprint("vm-", i))
+		}
+		r.cloud.Inject(standin.Always(standin.Call.IsNova, standin.Slow(50*time.Second)))
+		servers, err := r.List(t.Context(), func(int) { r.cloud.ExpireTokens() })
+		must(t, err)
+		wantCount(t, "servers", len(servers), 2500)
+		must(t, testutil.GatherAndCompare(r.metrics, strings.NewReader(`
+# HELP landb_openstack_api_calls_total Requests sent to OpenStack, by operation and result.
+# TYPE landb_openstack_api_calls_total counter
+landb_openstack_api_calls_total{operation="authenticate",result="success"} 3
+landb_openstack_api_calls_total{operation="list_servers",result="error"} 2
+landb_openstack_api_calls_total{operation="list_servers",result="success"} 3
+`), "landb_openstack_api_calls_total"))
+	})
+}
+
 func TestListEndsAndIgnoresLinks(t *testing.T) {
 	page := func(first, size int) standin.Fault {
 		servers := make([]string, size)

@@ -293,3 +293,30 @@ func TestSecretsStayHiddenEvenIfEchoed(t *testing.T) {
 		}
 	})
 }
+
+func TestANewTokenNeverGoesToTheOldEndpoint(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		must(t, r.get(t.Context()))
+		r.cloud.SetCatalog(standin.Catalog{ProjectID: true})
+		r.cloud.ExpireTokens()
+		r.cloud.ResetCalls()
+		wantError(t, r.post(t.Context()), nova.Outage, "the compute endpoint has changed")
+		wantCount(t, "calls to the old endpoint", len(r.cloud.Calls().Nova()), 1)
+		must(t, r.post(t.Context()))
+		wantCount(t, "logins", r.cloud.Logins(), 1)
+	})
+}
+
+func TestCallsThatWaitForALoginShareItsFailure(t *testing.T) {
+	withRig(t, func(t *testing.T, r rig) {
+		r.cloud.Inject(standin.Always(isLogin, standin.Hang()))
+		began := time.Now()
+		var calls sync.WaitGroup
+		for range 32 {
+			calls.Go(func() { wantError(t, r.get(t.Context()), nova.Outage, "logging in: no answer in 60 s") })
+		}
+		calls.Wait()
+		wantCount(t, "seconds", int(time.Since(began).Seconds()), 60)
+		wantCount(t, "logins", r.cloud.Logins(), 1)
+	})
+}
