@@ -27,21 +27,39 @@ var synonyms = map[string]string{
 // asFallback returns a view of e in which no key counts as usual.
 func (e cloudEntry) asFallback() cloudEntry { return cloudEntry{e.other, e.other} }
 
-// addFiles adds the chosen entry of both files. secure.yaml wins.
-func (e cloudEntry) addFiles(secure, clouds cloudsFile) error {
-	name, found := e.usual["cloud"], false
+// fillFromClouds fills the gaps in s from the entry that s names. secure.yaml
+// wins. The profile and the variables, which may be nil, count last.
+func (s settings) fillFromClouds(secure, clouds, public cloudsFile, env settings) error {
+	e, found := cloudEntry{usual: s, other: settings{}}, false
 	for _, file := range []cloudsFile{secure, clouds} {
-		entry, ok := file.Clouds[name]
-		if err := e.add(entry); err != nil {
-			return file.blame(err)
+		entry, ok := file.Clouds[s["cloud"]]
+		if err := cmp.Or(file.err, file.blame(e.add(entry))); err != nil {
+			return err
 		}
 		e.addRegions(entry)
 		found = found || ok
 	}
 	if !found {
 		return fmt.Errorf("%s: no cloud is named %q: set OS_CLOUD, or cloud in cloud.conf, to an entry under clouds, of which there are %d %q",
-			clouds.name, name, len(clouds.Clouds), slices.Sorted(maps.Keys(clouds.Clouds)))
+			clouds.name, s["cloud"], len(clouds.Clouds), slices.Sorted(maps.Keys(clouds.Clouds)))
 	}
+	var profileErr error
+	if profile := e.other["profile"]; profile != "" {
+		profileErr = cmp.Or(public.err, public.blame(e.asFallback().add(public.Profiles[profile])))
+	}
+	// A region that is named in another way decides only where the catalog leaves
+	// a choice, and no other way turns off the check of certificates.
+	s.fill("default_region", e.other["region_name"])
+	for _, key := range []string{"interface", "cacert", "cert", "key"} {
+		s.fill(key, e.other[key])
+	}
+	for _, key := range []string{"password", "interface", "cacert"} {
+		s.fill(key, env[key])
+	}
+	if s.completeWith(e.other); profileErr != nil && !s.complete() {
+		return profileErr
+	}
+	s.completeWith(env)
 	return nil
 }
 
@@ -116,21 +134,6 @@ func (e cloudEntry) addRegions(entry yaml.Node) {
 		e.other.fill("region_name", region.Name)
 		if region.Name == cmp.Or(e.usual["region_name"], e.other["region_name"]) {
 			_ = e.asFallback().add(region.Values)
-		}
-	}
-}
-
-// fillConnection fills gaps among the usual connection keys. A region that is
-// named in another way decides only where the catalog leaves a choice, and
-// no other way turns off the check of certificates.
-func (e cloudEntry) fillConnection() {
-	for _, key := range connectionKeys {
-		switch key {
-		case "insecure":
-		case "region_name":
-			e.usual.fill("default_region", e.other[key])
-		default:
-			e.usual.fill(key, e.other[key])
 		}
 	}
 }

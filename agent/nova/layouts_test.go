@@ -69,9 +69,11 @@ func TestLayoutsOfOtherTools(t *testing.T) {
 		"OS_PROJECT_NAME":      {entry(auth(ann), "OS_PROJECT_NAME=web"), nameLogin},
 		"OS_PROJECT_ID":        {entry(auth(ann), "OS_PROJECT_ID=p1"), idLogin},
 		"OS_USERNAME":          {entry(auth(edit(annsWeb, "username: ann,", "")), "OS_USERNAME=ann"), nameLogin},
-		"app, no auth block":   {entry("auth_type: v3applicationcredential, " + app), appLogin},
-		"app, dashes":          {entry(auth(edit(app, "_", "-"))), appLogin},
-		"app, secret apart":    {entry(auth(edit(app, "hunter2", "")), "OS_APPLICATION_CREDENTIAL_SECRET=hunter2"), appLogin},
+		"app, by name": {entry(auth(edit(annsWeb, "password", "application_credential_name: a, application_credential_secret"))),
+			`{"identity":{"application_credential":{"name":"a","secret":"hunter2","user":{"domain":{"name":"Default"},"name":"ann"}},"methods":["application_credential"]}}`},
+		"app, no auth block": {entry("auth_type: v3applicationcredential, " + app), appLogin},
+		"app, dashes":        {entry(auth(edit(app, "_", "-"))), appLogin},
+		"app, secret apart":  {entry(auth(edit(app, "hunter2", "")), "OS_APPLICATION_CREDENTIAL_SECRET=hunter2"), appLogin},
 
 		"a complete entry ignores other spellings": {entry(auth(annsWeb+", tenant_id: p1") + ", user_id: u1, password: [x]"), nameLogin},
 		"a complete entry ignores variables": {
@@ -98,6 +100,8 @@ func TestLayoutsThatCannotLogIn(t *testing.T) {
 		"OpenID Connect":          {given{env: cernShell + " OS_AUTH_TYPE=v3oidcauthcode"}, waysOn},
 		"a token is missing":      {given{env: cernShell + " OS_AUTH_TYPE=v3token"}, "OS_TOKEN is missing"},
 		"a token with no project": {given{env: cernShell + " OS_TOKEN=hunter2 OS_PROJECT_NAME="}, "OS_PROJECT_NAME is missing"},
+		"a token with no domain":  {given{env: cernShell + " OS_TOKEN=hunter2 OS_PROJECT_DOMAIN_ID="}, "OS_PROJECT_DOMAIN_NAME is missing"},
+		"no user":                 {given{env: fiveVariables + " OS_USERNAME="}, "OS_USERNAME is missing"},
 		"no trust":                {osTrustee("t1", ""), "os-trustID is missing"},
 		"no trustee":              {osTrustee("os-trusteeID", "x"), "os-trusteeID is missing"},
 		"a CA that is not PEM":    {osTrustee("cern", "cern os-certAuthority=hunter2"), "os-certAuthority holds no certificate"},
@@ -199,5 +203,33 @@ func TestLayoutsOfFiles(t *testing.T) {
 			}
 			given{env: "OS_CLOUD=prod XDG_CONFIG_HOME=" + home + " " + edit(tc.env, "DIR", dir)}.wantLogin(t, nameLogin)
 		})
+	}
+}
+
+// Each file names its own path as the project. The one that is read is removed, until none is left.
+func TestFilesAreSoughtInTheClientsOrder(t *testing.T) {
+	root := t.TempDir()
+	var paths []string
+	for _, dir := range []string{"work", "xdg/openstack", "home/.config/openstack", "site/openstack"} {
+		if err := os.MkdirAll(filepath.Join(root, dir), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		for _, name := range []string{"clouds.yaml", "clouds.yml", "clouds.json"} {
+			path := filepath.Join(root, dir, name)
+			if err := os.WriteFile(path, []byte(entry(auth(ann+", project_name: '"+path+"'")).yaml), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			paths = append(paths, path)
+		}
+	}
+	t.Chdir(filepath.Join(root, "work"))
+	shell := given{env: edit("OS_CLOUD=prod XDG_CONFIG_HOME=@/xdg HOME=@/home XDG_CONFIG_DIRS=@/site", "@", root)}
+	for _, want := range paths {
+		if c, err := shell.read(t); err != nil || c.scope.ProjectName != want {
+			t.Fatalf("read %q, %v; want %q", c.scope.ProjectName, err, want)
+		}
+		if err := os.Remove(want); err != nil {
+			t.Fatal(err)
+		}
 	}
 }
