@@ -23,8 +23,8 @@ const maxOffset = 100_000
 
 var spacedJoint = regexp.MustCompile(`[ \t]*([=/])[ \t]*`)
 
-// words parts a list at spaces too, but not within "role = ingress" or "kube-system / traefik".
-func words(text string) []string { return landb.SplitList(spacedJoint.ReplaceAllString(text, "$1")) }
+// words reads a list, in which "role = ingress" and "kube-system / traefik" are one item each.
+func words(text string) []string { return source.List(spacedJoint.ReplaceAllString(text, "$1")) }
 
 // each reads a list by its items.
 func each[T any](parse func(string) (T, error)) func(string) ([]T, error) {
@@ -158,7 +158,7 @@ func offset(text string) (landb.Suffix, error) {
 // class allows a slash, which classes given by annotation may have. It refuses
 // what can match no class, since that would withdraw every name.
 func class(text string) (source.Class, error) {
-	if strings.ContainsAny(text, " \t;=*[]") {
+	if strings.ContainsAny(text, "=*[]") {
 		return "", errors.New("it is not a class name")
 	}
 	return source.Class(strings.ToLower(text)), nil
@@ -168,7 +168,7 @@ func sets(text string) ([]string, error) {
 	if utf8.RuneCountInString(text) > landb.MaxValue {
 		return nil, fmt.Errorf("it must be at most %d characters", landb.MaxValue)
 	}
-	return landb.SplitList(text), nil
+	return source.Sets(text), nil
 }
 
 func annotationKey(text string) (string, error) {

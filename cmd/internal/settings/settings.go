@@ -10,6 +10,7 @@ import (
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
 )
 
 // DefaultNamespace is where the shipped manifests put the agents.
@@ -75,7 +76,7 @@ func New() *Settings {
 	defineList(f, &p.HostAnnotations, "host-annotations", "landb.cern.ch/hosts", "the `annotations` whose values list hosts", words, each(annotationKey))
 	f.BoolVar(&p.PublishServices, "publish-services", false, "read those annotations on Services too")
 	define(f, &p.HostTemplate, "node-host-template", "", "give each ingress node a `host` of its own, such as edge-{nodeId}.cern.ch", desired.ParseTemplate)
-	defineList(f, &p.IngressSets, "ingress-node-sets", "", "the LANDB `sets` of each ingress node that declares none", landb.SplitList, sets)
+	defineList(f, &p.IngressSets, "ingress-node-sets", "", "the LANDB `sets` of each ingress node that declares none", source.Sets, sets)
 	define(f, &p.Offset, "suffix-offset", "0", "the first `number` of --load-N-", offset)
 	define(f, &p.Sticky, "suffix-policy", "sorted", "the `policy` for numbers: sorted follows node names, sticky keeps what a node has", sticky)
 

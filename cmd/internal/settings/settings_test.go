@@ -51,6 +51,25 @@ func TestValuesAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestEveryListTakesEveryTypedForm(t *testing.T) {
+	for flag, items := range map[string][2]any{
+		"ingress-node-labels": {"edge", "role=ingress"}, "ingress-class": {"a", "b"}, "gateway-class": {"a", "b"},
+		"host-annotations": {"a/hosts", "b"}, "ingress-node-sets": {"WEB ONE", "WEB TWO"}, "withdraw-on": {"cordon", "deletion"},
+		"serving-ports": {"8443", "8080"}, "ingress-service": {"a/b", "c/d"},
+	} {
+		for _, form := range []string{"%s;%s", `["%s", "%s"]`, "- %s\r\n- %s\r\n", "'%s', , '%s', %[1]s"} {
+			text := fmt.Sprintf(form, items[:]...)
+			s, err := parse(nil, Variable(flag)+"="+text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got, want := s.Record()[flag], fmt.Sprintf("%s,%s", items[:]...); got != want {
+				t.Errorf("--%s=%q: got %q, want %q", flag, text, got, want)
+			}
+		}
+	}
+}
+
 func guards(s *Settings) string {
 	p := s.Policy
 	return fmt.Sprint(p.Guard, p.KeepLast, p.Grace, p.WithdrawOn, p.ServingPorts, p.DNSLag)
