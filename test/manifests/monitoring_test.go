@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -84,8 +85,30 @@ func TestEveryAlertIsTestedBothWaysAndDocumented(t *testing.T) {
 			if !firing[rule.Alert] || !quiet[rule.Alert] {
 				t.Errorf("%s must expect %s both to fire and not to", alertTests, rule.Alert)
 			}
-			if !strings.Contains(doc, "\n### "+rule.Alert+"\n") {
-				t.Errorf("docs/monitoring.md has no section on %s", rule.Alert)
+			if !strings.Contains(doc, "\n| `"+rule.Alert+"` |") {
+				t.Errorf("docs/monitoring.md has no row for %s", rule.Alert)
+			}
+		}
+	}
+}
+
+func TestEveryAlertNamesItsSectionOfTheTroubleshootingPage(t *testing.T) {
+	const page = "docs/troubleshooting.md"
+	var sections []string
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(string(read(t, "../../"+page)), -1) {
+		sections = append(sections, page+"#"+strings.ReplaceAll(strings.ToLower(heading[1]), " ", "-"))
+	}
+	var groups []struct {
+		Rules []struct {
+			Alert       string
+			Annotations struct{ Runbook string }
+		}
+	}
+	monitoring(t, "PrometheusRule", &groups, "spec", "groups")
+	for _, group := range groups {
+		for _, rule := range group.Rules {
+			if !slices.Contains(sections, rule.Annotations.Runbook) {
+				t.Errorf("the runbook of %s is %q, which is no section of %s", rule.Alert, rule.Annotations.Runbook, page)
 			}
 		}
 	}
