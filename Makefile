@@ -54,8 +54,8 @@ playground: build ## Leave that cluster up; HANDSET=1 starts with hand-set alias
 	@$(GO) build -o bin/demo ./test/cmd/demo
 	@bin/demo -playground -binary bin/landb-alias-agent $(if $(HANDSET),-hand-set)
 
-manifests: ## Regenerate manifests/install.yaml and manifests/chart/files
-	$(GO) test ./test/manifests -run TestGeneratedFileIsCurrent -count=1 -update
+manifests: ## Regenerate manifests/install.yaml, manifests/chart/files and the chart's schema of settings
+	$(GO) test ./cmd/internal/settings ./test/manifests -run TestGeneratedFileIsCurrent -count=1 -update
 
 # The stamp alone names the commit: what Go would record depends on untracked files.
 push: ## Push IMAGE=registry/name:tag and its chart, with no Docker and no change to the checkout

@@ -335,12 +335,18 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: spec.nodeName
+        - name: LANDB_NODE_ADDRESS
+          valueFrom:
+            fieldRef:
+              fieldPath: status.hostIP
         - name: LANDB_NAMESPACE
           valueFrom:
             fieldRef:
               fieldPath: metadata.namespace
         - name: LANDB_CLOUD_CONFIG_SECRET
           value: kube-system/cloud-config
+        - name: LANDB_CHECK_DNS
+          value: "true"
         - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef:
@@ -392,5 +398,5 @@ spec:
       - operator: Exists
   updateStrategy:
     rollingUpdate:
-      maxUnavailable: 25%
+      maxUnavailable: 100%
     type: RollingUpdate

@@ -19,12 +19,12 @@ type chart struct {
 
 // packageChart gives the chart the release's version and, unless it is zero, the image.
 func (r release) packageChart(image reference) (chart, error) {
-	edits := map[string]map[string]string{"Chart.yaml": {"version": r.semver(), "appVersion": r.version}}
+	edits := map[string]string{"version": r.semver(), "appVersion": r.version}
 	if image != (reference{}) {
 		// The digest is part of the tag, so that a user's own tag replaces both.
-		edits["values.yaml"] = map[string]string{"  repository": image.repository, "  tag": image.version()}
-		// The chart falls back on appVersion where a values file has an empty tag.
-		edits["Chart.yaml"]["appVersion"] = reference{tag: image.tag}.version()
+		edits["  landb.cern.ch/image-repository"], edits["  landb.cern.ch/image-tag"] = image.repository, image.version()
+		// The chart falls back on appVersion where a values file has the tag "".
+		edits["appVersion"] = reference{tag: image.tag}.version()
 	}
 	var (
 		packaged chart
@@ -39,15 +39,15 @@ func (r release) packageChart(image reference) (chart, error) {
 		if err != nil {
 			return err
 		}
-		for key, value := range edits[name] {
-			if content, err = setLine(content, key, value); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-		}
-		files = append(files, file{path.Join(program, name), 0o644, content})
 		if name == "Chart.yaml" {
+			for key, value := range edits {
+				if content, err = setLine(content, key, value); err != nil {
+					return fmt.Errorf("%s: %w", name, err)
+				}
+			}
 			packaged.metadata, err = yaml.YAMLToJSON(content)
 		}
+		files = append(files, file{path.Join(program, name), 0o644, content})
 		return err
 	})
 	if err != nil {
@@ -57,7 +57,7 @@ func (r release) packageChart(image reference) (chart, error) {
 	return packaged, err
 }
 
-// setLine edits YAML as text, so that `helm show values` keeps its comments and layout.
+// setLine edits YAML as text, so that it keeps its comments and layout.
 func setLine(text []byte, key, value string) ([]byte, error) {
 	line := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(key) + `:.*$`)
 	if found := len(line.FindAll(text, -1)); found != 1 {

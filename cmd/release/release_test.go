@@ -97,11 +97,9 @@ func pull(t *testing.T, from reference, platform v1.Platform) (v1.Image, map[str
 
 func imageIn(t *testing.T, chart map[string][]byte) string {
 	t.Helper()
-	var values struct {
-		Image struct{ Repository, Tag string }
-	}
-	check(t, yaml.Unmarshal(chart[program+"/values.yaml"], &values))
-	return values.Image.Repository + ":" + values.Image.Tag
+	var metadata struct{ Annotations map[string]string }
+	check(t, yaml.Unmarshal(chart[program+"/Chart.yaml"], &metadata))
+	return metadata.Annotations["landb.cern.ch/image-repository"] + ":" + metadata.Annotations["landb.cern.ch/image-tag"]
 }
 
 func TestPushesTheDockerfilesImageAndAChartThatNamesIt(t *testing.T) {

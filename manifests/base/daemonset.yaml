@@ -10,8 +10,10 @@ spec:
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
-      # A dead node counts as unavailable, so the default of 1 would let it stall an upgrade.
-      maxUnavailable: 25%
+      # Each dead node counts as unavailable, so enough of them would use up any smaller
+      # allowance and stall an upgrade. No name is lost while agents are stopped.
+      # Never use maxSurge: two agents on a node would both write to its server.
+      maxUnavailable: 100%
   template:
     metadata:
       labels:
@@ -45,12 +47,19 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            # Where the agent checks that the ingress controller listens.
+            - name: LANDB_NODE_ADDRESS
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
             - name: LANDB_NAMESPACE
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
             - name: LANDB_CLOUD_CONFIG_SECRET
               value: kube-system/cloud-config
+            - name: LANDB_CHECK_DNS
+              value: "true"
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef:

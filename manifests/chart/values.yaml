@@ -1,19 +1,18 @@
-# A packaged chart names the image that was released with it. This one is a
-# placeholder that no node can pull.
+# By default the image that was released with the chart: see `helm show chart`.
 image:
-  repository: localhost/landb-alias-agent
-  # TAG, or TAG@sha256:DIGEST.
-  tag: dev
+  repository:
+  # "TAG", or "TAG@sha256:DIGEST".
+  tag:
   pullPolicy: ""
 imagePullSecrets: []
 
-# The recommended settings: guardRemovals, keepLastIngressNode, a notReadyGrace
-# of 2m, and withdrawOn with all four reasons. Each can be changed below.
+# false turns off guardRemovals, keepLastIngressNode, notReadyGrace, withdrawOn
+# and servingPorts, so that every change reaches DNS at once. settings wins.
 guarded: true
 
 # The agent's flags in camel case, as docs/settings.md describes them. One that
 # is left empty or "" has its default, and the list [] means none. Each reaches
-# the pod as a LANDB_* variable.
+# the pod as a LANDB_* variable. Put text that looks like a number in quotes.
 settings:
   # What is published
   ingressNodeLabels:        # [node-role.kubernetes.io/ingress, role=ingress]
@@ -31,15 +30,19 @@ settings:
   notReadyGrace:            # 10m
   keepLastIngressNode:      # false
   withdrawOn:               # [cordon, exclude-label, deletion, network-unavailable]
-  ingressService:           # [ingress-nginx/ingress-nginx-controller]
+  servingPorts:             # [443, 80]
+  ingressService:           # [kube-system/cern-magnum-traefik]
   notServingGrace:          # 2m
   removalDelay:             # 30m
   guardRemovals:            # false
+  dnsLag:                   # 15m
 
   # Running
   dryRun:                   # true
   namespace:                # of the Leases, which must exist; by default the release's
   cloudConfigSecret:        # NAMESPACE/NAME; wins over cloudConfig
+  checkDns:                 # false; the chart turns it on
+  dnsServer:                # HOST:PORT
   clusterId:                # production
   resyncPeriod:             # 5m
   sweepPeriod:              # 10m
@@ -90,6 +93,10 @@ affinity: {}
 # Added to ours, which tolerates every taint.
 tolerations: []
 priorityClassName: system-node-critical
+
+# By default all agents restart at once, since each dead node counts as unavailable
+# and would use up any smaller allowance. No name is lost while agents are stopped.
+updateStrategy: {}          # {rollingUpdate: {maxUnavailable: 25%}}, or {type: OnDelete}
 
 # For the Prometheus Operator. labels are those that Prometheus selects on.
 podMonitor:

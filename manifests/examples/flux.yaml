@@ -37,5 +37,9 @@ spec:
     disableWait: true
   values:
     settings:
-      ingressClass: [nginx]
-      ingressService: [ingress-nginx/ingress-nginx-controller]
+      # The default: a node serves while one of these is open.
+      servingPorts: [443, 80]
+      # Or go by the endpoints of the controller's Service.
+      # ingressService: [kube-system/cern-magnum-traefik]
+      # ingressService: [kube-system/cern-magnum-ingress-nginx-controller]  # unconfirmed
+      # ingressNodeSets: [MY WEB SERVERS]

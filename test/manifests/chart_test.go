@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -80,15 +81,17 @@ func TestChartLintsStrictly(t *testing.T) {
 func TestChartInstallsWhatTheOverlaysDo(t *testing.T) {
 	h := helm.New(t)
 	for values, dir := range map[string]string{
-		"":                                     manifests + "/overlays/guarded",
-		"guarded: false":                       manifests + "/base",
-		"envFromSecret: openstack-credentials": combination(t, []string{"guarded", "os-variables"}),
-		"privateCA: {configMap: openstack-ca}": combination(t, []string{"guarded", "private-ca"}),
-		"ingressOnly: true":                    combination(t, []string{"guarded", "ingress-only"}),
+		"":                                     manifests + "/base",
+		"settings: {guardRemovals: true}":      manifests + "/overlays/guarded",
+		"envFromSecret: openstack-credentials": combination(t, []string{"os-variables"}),
+		"privateCA: {configMap: openstack-ca}": combination(t, []string{"private-ca"}),
+		"ingressOnly: true":                    combination(t, []string{"ingress-only"}),
 
-		"{podMonitor: {enabled: true}, prometheusRule: {enabled: true}, dashboard: {enabled: true}}": combination(t, []string{"guarded", "monitoring"}),
+		"{podMonitor: {enabled: true}, prometheusRule: {enabled: true}, dashboard: {enabled: true}}": combination(t, []string{"monitoring"}),
 		// What is left of a file whose entries are commented out.
-		"\ufeffsettings:\r\nargs:\r\nenv:\r\nsecretEnv:\r\ncloudConfig:\r\npodMonitor:\r\nrbac:\r\nserviceAccount:\r\nguarded:\r\ntolerations:\r\nnodeSelector:\r\naffinity:\r\n": manifests + "/overlays/guarded",
+		"\ufeffsettings:\r\nargs:\r\nenv:\r\nsecretEnv:\r\ncloudConfig:\r\npodMonitor:\r\nrbac:\r\nserviceAccount:\r\nguarded:\r\ntolerations:\r\nnodeSelector:\r\naffinity:\r\n": manifests + "/base",
+		"image:\nupdateStrategy:\nresources:\npodSecurityContext:\nsecurityContext:\n":                                                                                            manifests + "/base",
+		"{podSecurityContext: {seccompProfile: null}, securityContext: {capabilities: null}}":                                                                                     manifests + "/base",
 	} {
 		same(t, "with the values "+values, essence(t, h.Render(namespace, values)), essence(t, kustomize(t, dir)))
 	}
@@ -137,7 +140,6 @@ func TestChartTakesTheCentralControllersValues(t *testing.T) {
 	for variableName, want := range map[string]string{
 		"LANDB_INGRESS_NODE_LABELS": "role=ingress,role=edge",
 		"LANDB_ZAP_DEVEL":           "true",
-		"LANDB_GUARD_REMOVALS":      "true",
 		"LANDB_CLOUD_CONFIG_SECRET": "", // the file gives OS_* variables, and no cloudConfig
 		"OS_PROJECT_ID":             "12345678",
 	} {
@@ -182,10 +184,23 @@ func TestChartReadsSettingsAsPeopleWriteThem(t *testing.T) {
 		{"settings: {ingressClass: 'a, b,'}", "LANDB_INGRESS_CLASS", "a, b,"},
 		{"settings: {removalDelay: 0}", "LANDB_REMOVAL_DELAY", "0"},
 		{"settings: {guardRemovals: false}", "LANDB_GUARD_REMOVALS", "false"},
-		{"settings: {withdrawOn: []}", "LANDB_WITHDRAW_ON", ""},
+		{"settings: {withdrawOn: []}", "LANDB_WITHDRAW_ON", "none"},
+		{"settings: {withdrawOn: [none]}", "LANDB_WITHDRAW_ON", "none"},
+		{"settings: {servingPorts: []}", "LANDB_SERVING_PORTS", "none"},
+		{"settings: {servingPorts: none}", "LANDB_SERVING_PORTS", "none"},
+		{"settings: {servingPorts: 8443}", "LANDB_SERVING_PORTS", "8443"},
+		{"settings: {servingPorts: [8443, '8080']}", "LANDB_SERVING_PORTS", "8443,8080"},
+		{"settings: {ingressClass: 'a b;c'}", "LANDB_INGRESS_CLASS", "a b;c"},
+		{"settings: {clusterId: '0042'}", "LANDB_CLUSTER_ID", "0042"},
+		{"settings: {checkDns: false}", "LANDB_CHECK_DNS", "false"},
+		{"{guarded: false, settings: {notReadyGrace: 1m}}", "LANDB_NOT_READY_GRACE", "1m"},
+		{"{guarded: false, env: {LANDB_NOT_READY_GRACE: ''}}", "LANDB_NOT_READY_GRACE", "0"},
+		{"{settings: {ingressClass: c}, args: [--ingress-class=a, --ingress-class, b]}", "LANDB_INGRESS_CLASS", "a,b"},
+		{"args: [--dns-lag=1m, --dns-lag=2m]", "LANDB_DNS_LAG", "2m"},
+		{"args: [--check-dns, 'false']", "LANDB_CHECK_DNS", "false"},
 		{"settings: {hostAnnotations: []}", "LANDB_HOST_ANNOTATIONS", ","},
-		{"settings: {notReadyGrace: null}", "LANDB_NOT_READY_GRACE", "2m"},
-		{"settings: {notReadyGrace: ''}", "LANDB_NOT_READY_GRACE", "2m"},
+		{"settings: {notReadyGrace: null}", "LANDB_NOT_READY_GRACE", ""},
+		{"settings: {checkDns: ''}", "LANDB_CHECK_DNS", "true"},
 		{"settings: {hostAnnotations: ''}", "LANDB_HOST_ANNOTATIONS", ""},
 		{"settings: {cloudConfigSecret: ''}", "LANDB_CLOUD_CONFIG_SECRET", "kube-system/cloud-config"},
 		{"{settings: {notReadyGrace: 1m}, env: {LANDB_NOT_READY_GRACE: 3m}}", "LANDB_NOT_READY_GRACE", "3m"},
@@ -196,7 +211,7 @@ func TestChartReadsSettingsAsPeopleWriteThem(t *testing.T) {
 		{"args: [-zap-devel, -v, 4]", "LANDB_V", "4"},
 		{"args: [-n, leases]", "LANDB_NAMESPACE", "leases"},
 		{"args: [--dry-run, --guard-removals, --keep-last-ingress-node, --process-classless-ingress, --publish-services]", "LANDB_DRY_RUN", "true"},
-		{"args: [--withdraw-on=]", "LANDB_WITHDRAW_ON", ""},
+		{"args: [--withdraw-on=]", "LANDB_WITHDRAW_ON", "none"},
 		{"env: {GOMEMLIMIT: 100MiB}", "GOMEMLIMIT", "100MiB"},
 	} {
 		agent := helm.Pod(t, h.Render(namespace, tc.values)).Spec.Containers[0]
@@ -207,6 +222,28 @@ func TestChartReadsSettingsAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func TestChartTurnsEveryGuardOff(t *testing.T) {
+	agent := helm.Pod(t, helm.New(t).Render(namespace, "guarded: false")).Spec.Containers[0]
+	for setting, off := range map[string]string{
+		"GUARD_REMOVALS": "false", "KEEP_LAST_INGRESS_NODE": "false", "NOT_READY_GRACE": "0", "WITHDRAW_ON": "none", "SERVING_PORTS": "none",
+	} {
+		same(t, setting, variable(agent, "LANDB_"+setting), off)
+	}
+}
+
+func TestChartTakesAnUpdateStrategy(t *testing.T) {
+	h := helm.New(t)
+	for values, want := range map[string]string{
+		"{type: OnDelete}":                       `{"type":"OnDelete"}`,
+		"{rollingUpdate: {maxUnavailable: 25%}}": `{"type":"RollingUpdate","rollingUpdate":{"maxUnavailable":"25%"}}`,
+		"{type: RollingUpdate, rollingUpdate: {maxUnavailable: 2, maxSurge: 0}}": `{"type":"RollingUpdate","rollingUpdate":{"maxUnavailable":2}}`,
+	} {
+		got, err := json.Marshal(object[appsv1.DaemonSet](t, h.Render(namespace, "updateStrategy: "+values), "DaemonSet "+namespace+"/"+name).Spec.UpdateStrategy)
+		check(t, err)
+		same(t, values, string(got), want)
+	}
+}
+
 func TestChartPlacement(t *testing.T) {
 	h := helm.New(t)
 	const zones = `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
@@ -214,6 +251,7 @@ func TestChartPlacement(t *testing.T) {
 	for values, want := range map[string]string{
 		"ingressOnly: true\nsettings: {ingressNodeLabels: [edge, tier=1]}":                          "edge,tier=1",
 		"ingressOnly: true\nargs: ['--ingress-node-labels=\" edge , tier = 1,,empty=\"']":           "edge,tier=1,empty=",
+		"ingressOnly: true\nenv: {LANDB_INGRESS_NODE_LABELS: \"- edge a;b\\n- [\\\"c=1\\\"]\"}":     "edge,a,b,c=1",
 		"confirmPlacement: true\n" + zones:                                                          "a,b",
 		"ingressOnly: true\nconfirmPlacement: true\nsettings: {ingressNodeLabels: 'c,d'}\n" + zones: "a&c,b&c,a&d,b&d",
 		"nodeSelector: {kubernetes.io/os: linux}":                                                   "",
@@ -232,38 +270,57 @@ func TestChartRefusesAndNamesTheCause(t *testing.T) {
 			t.Errorf("%s in %s: %v, want an error that says %q", values, release, err, cause)
 		}
 	}
+	const inQuotes = ": YAML read this text as a number, which may have changed it; put it in quotes"
 	refuses("kube-system", "", "control plane")
 	refuses("kube-system", "rbac: {create: false}", "control plane")
 	for values, cause := range map[string]string{
-		"args: [--namespace=Kube-System]":                "control plane",
-		"settings: {namespace: kube-node-lease}":         "control plane",
-		"nodeSelector: {role: master}":                   "confirmPlacement",
-		"affinity: {podAntiAffinity: {}}":                "confirmPlacement",
-		"setings: {}":                                    "setings",
-		"settings: {ingressClas: a}":                     "ingressClas",
-		"settings: {ingressClass: 'a b'}":                "ingressClass",
-		"settings: {ingressNodeLabels: []}":              "ingressNodeLabels",
-		"settings: {ingressNodeLabels: ['role!=web']}":   "ingressNodeLabels",
-		"settings: {withdrawOn: [cordn]}":                "cordn",
-		"settings: {removalDelay: 10}":                   "removalDelay",
-		"settings: {notReadyGrace: 2 minutes}":           "notReadyGrace",
-		"settings: {dryRun: 'no'}":                       "dryRun",
-		"settings: {ingressService: nginx}":              "ingressService",
-		"settings: {nodeHostTemplate: edge.cern.ch}":     "nodeHostTemplate",
-		"settings: {metricsBindAddress: 'localhost:80'}": "probes",
-		"podMonitor: {enable: true}":                     "enable",
-		"image: {tag: 1.10}":                             "tag",
-		"image: {repository: 'example.org/agent:1'}":     "repository",
-		"resources: {limits: {memory: 256MB}}":           "memory",
-		"securityContext: {runAsUsr: 1}":                 "runAsUsr",
-		"args: [--ingres-class=a]":                       "--ingres-class",
-		"args: [--ingress-class=a,b]":                    "comma",
-		"args: [--ingress-class]":                        "--ingress-class needs a value",
-		"args: [--ingress-node-labels, --dry-run]":       "--ingress-node-labels needs a value",
-		"args: [--node-name=node-1]":                     "its own Node",
-		"args: [--cloud-config-secret=cloud-config]":     "NAMESPACE/NAME",
-		"env: {LANDB_INGRES_CLASS: a}":                   "LANDB_INGRES_CLASS",
-		"secretEnv: {LANDB_NAMESPACE: kube-system}":      "LANDB_NAMESPACE",
+		"args: [--namespace=Kube-System]":                                    "control plane",
+		"settings: {namespace: kube-node-lease}":                             "control plane",
+		"nodeSelector: {role: master}":                                       "confirmPlacement",
+		"affinity: {podAntiAffinity: {}}":                                    "confirmPlacement",
+		"setings: {}":                                                        "setings",
+		"settings: {ingressClas: a}":                                         "ingressClas",
+		"settings: {ingressClass: 'a=b'}":                                    "ingressClass",
+		"settings: {ingressNodeLabels: []}":                                  "ingressNodeLabels",
+		"settings: {ingressNodeLabels: ['role!=web']}":                       "ingressNodeLabels",
+		"settings: {withdrawOn: [cordn]}":                                    "cordn",
+		"settings: {removalDelay: 10}":                                       "removalDelay",
+		"settings: {notReadyGrace: 2 minutes}":                               "notReadyGrace",
+		"settings: {dryRun: 'no'}":                                           "dryRun",
+		"settings: {ingressService: nginx}":                                  "ingressService",
+		"settings: {nodeHostTemplate: edge.cern.ch}":                         "nodeHostTemplate",
+		"settings: {metricsBindAddress: 'localhost:80'}":                     "probes",
+		"podMonitor: {enable: true}":                                         "enable",
+		"image: {tag: 1.10}":                                                 "image.tag" + inQuotes,
+		"image: {tag: 1.0}":                                                  "image.tag" + inQuotes,
+		"image: {tag: 0123456}":                                              "image.tag" + inQuotes,
+		"env: {OS_PROJECT_ID: 0042}":                                         "env.OS_PROJECT_ID" + inQuotes,
+		"secretEnv: {OS_PASSWORD: 1e3}":                                      "secretEnv.OS_PASSWORD" + inQuotes,
+		"podMonitor: {labels: {release: 1.10}}":                              "podMonitor.labels.release" + inQuotes,
+		"settings: {clusterId: 0042}":                                        "settings.clusterId" + inQuotes,
+		"settings: {ingressNodeSets: [A, 007]}":                              "settings.ingressNodeSets" + inQuotes,
+		"args: [--cluster-id, 0042]":                                         "--cluster-id" + inQuotes,
+		"settings: {resyncPeriod: 0s}":                                       "resyncPeriod",
+		"settings: {servingPorts: [443, 65536]}":                             "servingPorts",
+		"settings: {withdrawOn: [none, cordon]}":                             "withdrawOn",
+		"settings: {dnsServer: 192.0.2.1}":                                   "dnsServer",
+		"settings: {nodeHostTemplate: '{nodeName}.cern.ch'}":                 "nodeHostTemplate",
+		"settings: {vmodule: a=1, loggingFormat: json}":                      "vmodule",
+		"settings: {ingressNodeSets: [B, " + strings.Repeat("A", 254) + "]}": "255",
+		"env: {LANDB_NODE_ADDRESS: 192.0.2.1}":                               "its own Node",
+		"updateStrategy: {rollingUpdate: {maxSurge: 1}}":                     "two agents",
+		"updateStrategy: {rollingUpdate: {maxUnavailable: 0}}":               "at least 1",
+		"image: {repository: 'example.org/agent:1'}":                         "repository",
+		"resources: {limits: {memory: 256MB}}":                               "memory",
+		"securityContext: {runAsUsr: 1}":                                     "runAsUsr",
+		"args: [--ingres-class=a]":                                           "--ingres-class",
+		"args: [--ingress-class=a,b]":                                        "comma",
+		"args: [--ingress-class]":                                            "--ingress-class needs a value",
+		"args: [--ingress-node-labels, --dry-run]":                           "--ingress-node-labels needs a value",
+		"args: [--node-name=node-1]":                                         "its own Node",
+		"args: [--cloud-config-secret=cloud-config]":                         "NAMESPACE/NAME",
+		"env: {LANDB_INGRES_CLASS: a}":                                       "LANDB_INGRES_CLASS",
+		"secretEnv: {LANDB_NAMESPACE: kube-system}":                          "LANDB_NAMESPACE",
 	} {
 		refuses(namespace, values, cause)
 	}

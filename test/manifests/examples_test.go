@@ -32,7 +32,9 @@ func TestGitOpsExamplesRender(t *testing.T) {
 		text, err := yaml.Marshal(values)
 		check(t, err)
 		same(t, file, target, namespace)
-		same(t, file, variable(helm.Pod(t, h.Render(target, string(text))).Spec.Containers[0], "LANDB_INGRESS_CLASS"), "nginx")
+		agent := helm.Pod(t, h.Render(target, string(text))).Spec.Containers[0]
+		same(t, file, variable(agent, "LANDB_SERVING_PORTS"), "443,80")
+		same(t, file+" must suit any controller", variable(agent, "LANDB_INGRESS_CLASS")+variable(agent, "LANDB_INGRESS_SERVICE"), "")
 	}
 }
 

@@ -33,14 +33,6 @@ var (
 	cluster *controlplane.ControlPlane
 )
 
-// guarded are the settings that we recommend.
-var guarded = map[string]string{
-	"LANDB_GUARD_REMOVALS":         "true",
-	"LANDB_KEEP_LAST_INGRESS_NODE": "true",
-	"LANDB_NOT_READY_GRACE":        "2m",
-	"LANDB_WITHDRAW_ON":            "cordon,exclude-label,deletion,network-unavailable",
-}
-
 // copiedIntoChart is what the chart takes as it is. A chart can read no file outside itself.
 var copiedIntoChart = []string{
 	"base/landbalias.yaml",
@@ -162,8 +154,11 @@ func TestOverlays(t *testing.T) {
 				return o.GetNamespace() == metav1.NamespaceSystem
 			}))
 			expect("private-ca", "reads roots from its volume", len(agent.VolumeMounts) == 1 && agent.VolumeMounts[0].MountPath == variable(agent, "SSL_CERT_DIR"))
-			for setting, value := range guarded {
-				expect("guarded", "has "+setting+"="+value, variable(agent, setting) == value)
+			expect("guarded", "says that removals are guarded", variable(agent, "LANDB_GUARD_REMOVALS") == "true")
+			for _, v := range agent.Env { // an empty one would wipe what `kubectl set env` gave
+				if v.Name == "LANDB_INGRESS_SERVICE" || v.Name == "LANDB_INGRESS_NODE_SETS" {
+					t.Errorf("%s is given, though only the site knows it", v.Name)
+				}
 			}
 			expect("ingress-only", "has an affinity", pod.Affinity != nil)
 			if got, want := affinityTerms(pod), variable(agent, "LANDB_INGRESS_NODE_LABELS"); got != want {
@@ -171,6 +166,16 @@ func TestOverlays(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASiteUncommentsItsServiceAndSets(t *testing.T) {
+	dir := combination(t, []string{"guarded"})
+	file := filepath.Join(dir, "../manifests/components/guarded/kustomization.yaml")
+	edited := strings.NewReplacer("# - name", "- name", "#   value", "  value").Replace(string(read(t, file)))
+	check(t, os.WriteFile(file, []byte(edited), 0o600))
+	agent := helm.Pod(t, kustomize(t, dir)).Spec.Containers[0]
+	same(t, "the Service", variable(agent, "LANDB_INGRESS_SERVICE"), "kube-system/cern-magnum-traefik")
+	same(t, "the sets", variable(agent, "LANDB_INGRESS_NODE_SETS"), "MY WEB SERVERS")
 }
 
 func TestNamespaceEnforcesTheRestrictedLevel(t *testing.T) {
@@ -190,19 +195,24 @@ func TestTheDaemonSetIsFitForEveryNode(t *testing.T) {
 	daemonSet, err := cluster.Client.AppsV1().DaemonSets(namespace).Get(t.Context(), name, metav1.GetOptions{})
 	check(t, err)
 	pod, scrape := daemonSet.Spec.Template.Spec, daemonSet.Spec.Template.Annotations
-	agent := pod.Containers[0]
+	agent, rolling := pod.Containers[0], daemonSet.Spec.UpdateStrategy.RollingUpdate
 	requests, limit := agent.Resources.Requests, agent.Resources.Limits.Memory().Value()
 	for what, holds := range map[string]bool{
-		"has a read-only root":      ptr.Deref(agent.SecurityContext.ReadOnlyRootFilesystem, false),
-		"is ready by /readyz":       agent.ReadinessProbe.HTTPGet.Path == "/readyz",
-		"is alive by /healthz":      agent.LivenessProbe.HTTPGet.Path == "/healthz",
-		"requests CPU and memory":   !requests.Cpu().IsZero() && !requests.Memory().IsZero(),
-		"may use at most 256 MiB":   limit > 0 && limit <= 256<<20,
-		"has a priority class":      pod.PriorityClassName != "",
-		"is scraped on its port":    scrape["prometheus.io/scrape"] == "true" && scrape["prometheus.io/port"] == fmt.Sprint(agent.Ports[0].ContainerPort),
-		"tolerates every taint":     slices.Contains(pod.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists}),
-		"runs on Linux nodes":       pod.NodeSelector[corev1.LabelOSStable] == "linux",
-		"rolls a quarter at a time": daemonSet.Spec.UpdateStrategy.RollingUpdate.MaxUnavailable.String() == "25%",
+		"has a read-only root":    ptr.Deref(agent.SecurityContext.ReadOnlyRootFilesystem, false),
+		"is ready by /readyz":     agent.ReadinessProbe.HTTPGet.Path == "/readyz",
+		"is alive by /healthz":    agent.LivenessProbe.HTTPGet.Path == "/healthz",
+		"requests CPU and memory": !requests.Cpu().IsZero() && !requests.Memory().IsZero(),
+		"may use at most 256 MiB": limit > 0 && limit <= 256<<20,
+		"has a priority class":    pod.PriorityClassName != "",
+		"is scraped on its port":  scrape["prometheus.io/scrape"] == "true" && scrape["prometheus.io/port"] == fmt.Sprint(agent.Ports[0].ContainerPort),
+		"tolerates every taint":   slices.Contains(pod.Tolerations, corev1.Toleration{Operator: corev1.TolerationOpExists}),
+		"runs on Linux nodes":     pod.NodeSelector[corev1.LabelOSStable] == "linux",
+		"waits for no dead node":  rolling.MaxUnavailable.String() == "100%",
+		"is alone on its node":    rolling.MaxSurge.String() == "0",
+		"checks DNS":              variable(agent, "LANDB_CHECK_DNS") == "true",
+		"knows its node's address": slices.ContainsFunc(agent.Env, func(v corev1.EnvVar) bool {
+			return v.Name == "LANDB_NODE_ADDRESS" && v.ValueFrom.FieldRef.FieldPath == "status.hostIP"
+		}),
 	} {
 		if !holds {
 			t.Errorf("want a pod that %s", what)

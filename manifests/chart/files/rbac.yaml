@@ -55,7 +55,7 @@ subjects:
     name: landb-alias-agent
     namespace: landb-system
 ---
-# The leader's Lease and the suffix claims.
+# The leader's Lease, the suffix claims, and the reports of nodes that have no claim.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

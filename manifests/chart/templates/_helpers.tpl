@@ -37,6 +37,30 @@ app.kubernetes.io/name: landb-alias-agent
 {{- end }}
 {{- end }}
 
+{{/*
+Takes (list WHERE VALUE). YAML reads 1.10 as 1.1 and 0042 as 34, and by now what was typed is lost.
+--set gives an integer only if it prints as it was typed, so that passes.
+*/}}
+{{- define "landb.refuseNumber" -}}
+{{- range kindIs "slice" (last .) | ternary (last .) (list (last .)) }}
+  {{- if kindIs "float64" . }}
+    {{- fail (printf "%s: YAML read this text as a number, which may have changed it; put it in quotes." (first $)) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Refuses such numbers in every value that is text, but for settings and args. */}}
+{{- define "landb.refuseNumbers" -}}
+{{- $maps := pick .Values "image" "env" "secretEnv" "nodeSelector" "podLabels" "podAnnotations" }}
+{{- range list "podMonitor" "prometheusRule" "dashboard" }}
+  {{- $_ := set $maps (print . ".labels") (get $.Values . | default dict).labels }}
+{{- end }}
+{{- $_ := set $maps "serviceAccount.annotations" (.Values.serviceAccount).annotations }}
+{{- range $where, $map := $maps }}
+  {{- range $key, $value := $map }}{{ include "landb.refuseNumber" (list (print $where "." $key) $value) }}{{ end }}
+{{- end }}
+{{- end }}
+
 {{/* A map with each value as text, and without those that are null. */}}
 {{- define "landb.strings" -}}
 {{- $strings := dict }}

@@ -22,7 +22,9 @@ so each of the user's terms is repeated with each ingress label.
   {{- $node := $affinity.nodeAffinity | default dict }}
   {{- $given := ($node.requiredDuringSchedulingIgnoredDuringExecution).nodeSelectorTerms | default (list dict) }}
   {{- $terms := list }}
-  {{- range regexSplit "[,\\r\\n]" (include "landb.setting" (list . "LANDB_INGRESS_NODE_LABELS")) -1 }}
+  {{- /* The terms, as the agent reads them. */}}
+  {{- $labels := regexReplaceAll "[ \\t]*([=/])[ \\t]*" (include "landb.setting" (list . "LANDB_INGRESS_NODE_LABELS")) "${1}" }}
+  {{- range without (regexSplit "[\\s,;\\[\\]]" $labels -1) "-" }}
     {{- $parts := splitn "=" 2 . }}
     {{- $match := dict "key" (trimAll " \t\"'" $parts._0) "operator" "Exists" }}
     {{- if contains "=" . }}

@@ -1,58 +1,56 @@
-{{/* Every flag but node-name. A test compares them with the binary's. */}}
-{{- define "landb.flags" -}}
-cloud-config-secret cluster-id context dry-run gateway-class guard-removals host-annotations ingress-class
-ingress-node-labels ingress-node-sets ingress-service keep-last-ingress-node kubeconfig logging-format
-metrics-bind-address namespace node-host-template not-ready-grace not-serving-grace process-classless-ingress
-provider publish-services removal-delay resync-period suffix-offset suffix-policy sweep-period v vmodule
-withdraw-on zap-devel zap-log-level
+{{/* What guarded: false stands for. */}}
+{{- define "landb.unguarded" -}}
+LANDB_GUARD_REMOVALS: "false"
+LANDB_KEEP_LAST_INGRESS_NODE: "false"
+LANDB_NOT_READY_GRACE: "0"
+LANDB_SERVING_PORTS: none
+LANDB_WITHDRAW_ON: none
 {{- end }}
 
-{{/* The flags that need no value. */}}
-{{- define "landb.switches" -}}
-dry-run guard-removals keep-last-ingress-node process-classless-ingress publish-services zap-devel
-{{- end }}
-
-{{- define "landb.guarded" -}}
-LANDB_GUARD_REMOVALS: "true"
-LANDB_KEEP_LAST_INGRESS_NODE: "true"
-LANDB_NOT_READY_GRACE: 2m
-LANDB_WITHDRAW_ON: cordon,exclude-label,deletion,network-unavailable
-{{- end }}
-
-{{/* Takes (list WHERE VARIABLE). The agent would only log a misspelt variable, and carry on without it. */}}
-{{- define "landb.checkVariable" -}}
+{{/*
+Takes (list $ WHERE VARIABLE), and gives what files/flags.yaml says of its flag.
+The agent would only log a misspelt variable, and carry on without it.
+*/}}
+{{- define "landb.flag" -}}
+{{- $flags := (first .).Files.Get "files/flags.yaml" | fromYaml }}
 {{- $flag := last . | trimPrefix "LANDB_" | lower | replace "_" "-" }}
 {{- if eq $flag "node-name" }}
-  {{- fail (printf "%s: each agent is given the name of its own Node. With one name, all would write to one server." (first .)) }}
-{{- else if not (regexSplit "\\s+" (include "landb.flags" .) -1 | has $flag) }}
-  {{- fail (printf "%s is no setting of the agent. docs/settings.md lists them." (first .)) }}
+  {{- fail (printf "%s: each agent is given the name of its own Node. With one name, all would write to one server." (index . 1)) }}
+{{- else if eq $flag "node-address" }}
+  {{- fail (printf "%s: each agent is given the address of its own Node. To try no port, set settings.servingPorts to none." (index . 1)) }}
+{{- else if not (hasKey $flags $flag) }}
+  {{- fail (printf "%s is no setting of the agent. docs/settings.md lists them." (index . 1)) }}
 {{- end }}
+{{- get $flags $flag | toYaml }}
 {{- end }}
 
-{{/* args as variables. It takes --flag=value, --flag value, and a switch alone for true. */}}
+{{/*
+args as variables. It takes --flag=value, --flag value, and a switch alone for
+true. A list that is given twice adds up, as it does on the command line.
+*/}}
 {{- define "landb.args" -}}
-{{- $variables := dict }}
-{{- $awaiting := "" }}
-{{- $bare := dict }}
+{{- $given := list }}
 {{- range .Values.args }}
   {{- $arg := include "landb.text" . | trim }}
   {{- if hasPrefix "-" $arg }}
     {{- $parts := regexSplit "\\s*=|\\s+" $arg 2 }}
-    {{- $flag := eq (first $parts) "-n" | ternary "namespace" (first $parts | trimAll "-" | lower | replace "_" "-") }}
-    {{- $name := print "LANDB_" (upper $flag | replace "-" "_") }}
-    {{- include "landb.checkVariable" (list (print "args: " (first $parts)) $name) }}
-    {{- $_ := set $variables $name (rest $parts | first | default (eq (len $parts) 1 | ternary "true" "")) }}
-    {{- $awaiting = eq (len $parts) 1 | ternary $name "" }}
-    {{- if and $awaiting (not (include "landb.switches" . | splitList " " | has $flag)) }}{{ $_ = set $bare $name $arg }}{{ end }}
-  {{- else if and $arg $awaiting }}
-    {{- $_ := set $variables $awaiting $arg }}
-    {{- $_ = unset $bare $awaiting }}
-    {{- $awaiting = "" }}
-  {{- else if $arg }}
+    {{- $name := eq (first $parts) "-n" | ternary "namespace" (first $parts) | trimAll "-" | upper | replace "-" "_" | print "LANDB_" }}
+    {{- $flag := include "landb.flag" (list $ (print "args: " (first $parts)) $name) | fromYaml }}
+    {{- $given = append $given (dict "arg" $arg "name" $name "flag" $flag "bare" (eq (len $parts) 1) "value" (last $parts)) }}
+  {{- else if or (not $arg) (kindIs "invalid" .) }}
+  {{- else if and $given (last $given).bare }}
+    {{- if not (last $given).flag.numeric }}{{ include "landb.refuseNumber" (list (print "args: " (last $given).arg) .) }}{{ end }}
+    {{- $_ := set (set (last $given) "value" $arg) "bare" false }}
+  {{- else }}
     {{- fail (printf "args: %q is not --flag=value. In [brackets] and in --set, a comma ends an item unless it is quoted or escaped." $arg) }}
   {{- end }}
 {{- end }}
-{{- range $bare }}{{ fail (printf "args: %s needs a value, as in %s=VALUE." . .) }}{{ end }}
+{{- $variables := dict }}
+{{- range $given }}
+  {{- if and .bare (not .flag.switch) }}{{ fail (printf "args: %s needs a value, as in %s=VALUE." .arg .arg) }}{{ end }}
+  {{- $earlier := .flag.list | default false | ternary (get $variables .name) "" }}
+  {{- $_ := set $variables .name (list $earlier (ternary "true" .value .bare) | compact | join ",") }}
+{{- end }}
 {{- toYaml $variables }}
 {{- end }}
 
@@ -72,36 +70,47 @@ affinity and the port are worked out from the result, so they follow a setting
 however it was given.
 */}}
 {{- define "landb.variables" -}}
-{{- $variables := dict "LANDB_CLOUD_CONFIG_SECRET" (include "landb.cloudConfig" .) }}
-{{- if ne (toString .Values.guarded) "false" }}
-  {{- $variables = merge $variables (include "landb.guarded" . | fromYaml) }}
-{{- end }}
+{{- $variables := dict "LANDB_CLOUD_CONFIG_SECRET" (include "landb.cloudConfig" .) "LANDB_CHECK_DNS" "true" }}
 {{- if (.Values.privateCA).configMap }}
   {{- $_ := set $variables "SSL_CERT_DIR" "/etc/openstack-ca" }}
 {{- end }}
-{{- range $key, $value := include "landb.strings" .Values.settings | fromYaml }}
+{{- $flags := .Files.Get "files/flags.yaml" | fromYaml }}
+{{- range $key, $value := .Values.settings }}
+  {{- if not (get $flags (kebabcase $key)).numeric }}{{ include "landb.refuseNumber" (list (print "settings." $key) $value) }}{{ end }}
   {{- /* An empty text leaves the default, as null does. An empty list means none. */}}
-  {{- if or (trim $value) (kindIs "slice" (get $.Values.settings $key)) }}
-    {{- $_ := set $variables (print "LANDB_" (snakecase $key | upper)) $value }}
+  {{- $text := kindIs "invalid" $value | ternary "" (include "landb.text" $value) }}
+  {{- if or (trim $text) (kindIs "slice" $value) }}
+    {{- $_ := set $variables (print "LANDB_" (snakecase $key | upper)) $text }}
   {{- end }}
 {{- end }}
 {{- range $name, $value := include "landb.strings" .Values.env | fromYaml }}
-  {{- if hasPrefix "LANDB_" $name }}{{ include "landb.checkVariable" (list (print "env." $name) $name) }}{{ end }}
+  {{- if hasPrefix "LANDB_" $name }}{{ $_ := include "landb.flag" (list $ (print "env." $name) $name) }}{{ end }}
   {{- $_ := set $variables $name $value }}
 {{- end }}
 {{- range $name, $value := include "landb.args" . | fromYaml }}
   {{- $_ := set $variables $name $value }}
 {{- end }}
 
-{{- /* An empty variable counts as unset, which for this list is not the same as empty. */}}
-{{- if and (hasKey $variables "LANDB_HOST_ANNOTATIONS") (not $variables.LANDB_HOST_ANNOTATIONS) }}
-  {{- $_ := set $variables "LANDB_HOST_ANNOTATIONS" "," }}
+{{- /* An empty variable counts as unset, which for a list with a default is not the same as empty. */}}
+{{- range $name, $value := $variables }}
+  {{- if and (hasPrefix "LANDB_" $name) (not $value) }}
+    {{- $_ := unset $variables $name }}
+    {{- with (include "landb.flag" (list $ $name $name) | fromYaml).empty }}{{ $_ = set $variables $name . }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- if eq (toString .Values.guarded) "false" }}
+  {{- $variables = merge $variables (include "landb.unguarded" . | fromYaml) }}
 {{- end }}
 {{- if and .Values.ingressOnly (not $variables.LANDB_INGRESS_NODE_LABELS) }}
   {{- $_ := set $variables "LANDB_INGRESS_NODE_LABELS" "node-role.kubernetes.io/ingress,role=ingress" }}
 {{- end }}
-{{- range $name, $value := $variables }}
-  {{- if and (hasPrefix "LANDB_" $name) (not $value) }}{{ $_ := unset $variables $name }}{{ end }}
+
+{{- /* The schema sees one value at a time. */}}
+{{- if and (kindIs "slice" (.Values.settings).ingressNodeSets) (regexMatch ".{256}" (get $variables "LANDB_INGRESS_NODE_SETS")) }}
+  {{- fail "settings.ingressNodeSets must be at most 255 characters in all, with a comma between the sets." }}
+{{- end }}
+{{- if and $variables.LANDB_VMODULE (eq (get $variables "LANDB_LOGGING_FORMAT") "json") }}
+  {{- fail "vmodule works only with the logging format text." }}
 {{- end }}
 {{- toYaml $variables }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "landb.refuseNumbers" . }}
 {{- $variables := include "landb.variables" . | fromYaml }}
 {{- $port := include "landb.port" . }}
 {{- /* This refuses kube-system even where rbac.create leaves the Role to the user. */}}
@@ -19,13 +20,14 @@ metadata:
   name: {{ include "landb.name" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "landb.labels" (list . dict) | nindent 4 }}
+  {{- with include "landb.inheritedTag" . }}
+  annotations:
+    landb.cern.ch/inherited-tag: {{ quote . }}
+  {{- end }}
 spec:
   selector:
     matchLabels: {{- include "landb.selector" . | nindent 6 }}
-  updateStrategy:
-    type: RollingUpdate
-    rollingUpdate:
-      maxUnavailable: 25%
+  updateStrategy: {{- include "landb.updateStrategy" . | nindent 4 }}
   template:
     metadata:
       labels: {{- merge (include "landb.selector" . | fromYaml) (include "landb.strings" .Values.podLabels | fromYaml) | toYaml | nindent 8 }}
@@ -44,16 +46,14 @@ spec:
       affinity: {{- nindent 8 . }}
       {{- end }}
       tolerations: {{- prepend (.Values.tolerations | default list) (dict "operator" "Exists") | uniq | toYaml | nindent 8 }}
-      {{- with .Values.podSecurityContext }}
-      securityContext: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      securityContext: {{- include "landb.section" (list . "podSecurityContext") | nindent 8 }}
       {{- with $volumes }}
       volumes: {{- toYaml . | nindent 8 }}
       {{- end }}
       containers:
         - name: agent
-          image: {{ printf "%s:%s" .Values.image.repository (include "landb.text" (.Values.image.tag | default .Chart.AppVersion)) | quote }}
-          {{- with .Values.image.pullPolicy }}
+          image: {{ include "landb.image" . | quote }}
+          {{- with (.Values.image).pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
           env:
@@ -61,6 +61,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - name: LANDB_NODE_ADDRESS
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
             {{- if not $variables.LANDB_NAMESPACE }}
             - name: LANDB_NAMESPACE
               valueFrom:
@@ -101,12 +105,8 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 5
             failureThreshold: 6
-          {{- with .Values.resources }}
-          resources: {{- toYaml . | nindent 12 }}
-          {{- end }}
-          {{- with .Values.securityContext }}
-          securityContext: {{- toYaml . | nindent 12 }}
-          {{- end }}
+          resources: {{- include "landb.section" (list . "resources") | nindent 12 }}
+          securityContext: {{- include "landb.section" (list . "securityContext") | nindent 12 }}
           {{- with $mounts }}
           volumeMounts: {{- toYaml . | nindent 12 }}
           {{- end }}

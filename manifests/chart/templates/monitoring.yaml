@@ -29,7 +29,7 @@ kind: ConfigMap
 metadata:
   name: {{ include "landb.name" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "landb.labels" (list . .Values.dashboard.labels) | nindent 4 }}
+  labels: {{- include "landb.labels" (list . (.Values.dashboard.labels | default (dict "grafana_dashboard" "1"))) | nindent 4 }}
 data: {{- dict "landb-alias-agent.json" (.Files.Get "files/dashboard.json") | toYaml | nindent 2 }}
   {{- /* toYaml drops the last line's end. */}}
 {{ end }}

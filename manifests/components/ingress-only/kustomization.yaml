@@ -1,8 +1,8 @@
 # Runs the agent on ingress nodes only, so that no other node holds credentials.
 # The price: sets declared on other nodes are not kept up, and a node that loses
-# its label loses its agent. The leader then clears its server; under the guarded
-# settings, once another node has published its names. Unlabelling every ingress
-# node leaves no agent at all, so the names stay and no Event says so.
+# its label loses its agent. The leader then takes its names off its server, once
+# another node has them. Unlabelling every ingress node leaves no agent at all, so
+# the names stay and no Event says so.
 #
 # The affinity must mirror LANDB_INGRESS_NODE_LABELS, term for term.
 apiVersion: kustomize.config.k8s.io/v1alpha1

@@ -149,7 +149,7 @@ func TestMovingFromTheManifestsWritesNothing(t *testing.T) {
 	r.Kubectl("delete", "daemonset", testbed.Name, "--namespace", testbed.Namespace)
 	r.StopAgents()
 	r.run("install", r.helm.Chart, "--take-ownership", "--server-side=false")
-	r.wantVariable("LANDB_NOT_READY_GRACE", "2m")
+	r.wantVariable("LANDB_NOT_READY_GRACE", "")
 	r.wantVariable("LANDB_RESYNC_PERIOD", "")
 	r.roll()
 	r.wantUntouched("moving to the chart")

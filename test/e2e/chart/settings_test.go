@@ -2,7 +2,6 @@ package chart_test
 
 import (
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,35 +14,17 @@ import (
 	"landb-alias-agent/test/internal/testbed"
 )
 
-// settings returns the agent's flags, sorted, but for the one that each pod has for itself.
+// settings returns the agent's flags, sorted, but for the two that each pod has for itself.
 func settings(bed *testbed.T) []string {
 	help := bed.Run(nil, "--help")
 	var flags []string
 	for _, match := range regexp.MustCompile(`(?m)^ +(?:-\w, )?--([a-z-]+)`).FindAllStringSubmatch(help.Stdout+help.Stderr, -1) {
-		if !slices.Contains([]string{"help", "version", "node-name"}, match[1]) {
+		if !slices.Contains([]string{"help", "version", "node-name", "node-address"}, match[1]) {
 			flags = append(flags, match[1])
 		}
 	}
 	slices.Sort(flags)
 	return flags
-}
-
-func TestEveryFlagHasAValue(t *testing.T) {
-	bed := testbed.StartWith(t, testbed.Options{Uninstalled: true})
-	root, err := testbed.Root()
-	bed.Must(err)
-	text, err := os.ReadFile(filepath.Join(root, "manifests", "chart", "values.yaml"))
-	bed.Must(err)
-	var values struct{ Settings map[string]*string }
-	bed.Must(yaml.Unmarshal(text, &values))
-	var flags []string
-	for key := range values.Settings {
-		flags = append(flags, strings.ToLower(regexp.MustCompile(`[A-Z]`).ReplaceAllString(key, "-$0")))
-	}
-	slices.Sort(flags)
-	if diff := cmp.Diff(settings(bed), flags); diff != "" {
-		t.Errorf("the settings of values.yaml (-flags +values):\n%s", diff)
-	}
 }
 
 func TestEveryFlagReachesThePodAsAVariable(t *testing.T) {

@@ -48,6 +48,7 @@ func (b *Bed) podEnv(ctx context.Context, node string, overrides []string) (env 
 	}
 	values["KUBECONFIG"] = kubeconfig.Name()
 	values["LANDB_METRICS_BIND_ADDRESS"] = "127.0.0.1:0"
+	delete(values, "LANDB_CHECK_DNS") // it would ask the machine's resolver; a test turns it on with a server of its own
 
 	for _, override := range slices.Concat(b.options.Env, overrides) {
 		if name, value, ok := strings.Cut(override, "="); ok {
@@ -85,6 +86,8 @@ func (b *Bed) resolve(ctx context.Context, container corev1.Container, node stri
 			values[v.Name] = node
 		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
 			values[v.Name] = Namespace
+		case from.FieldRef != nil && from.FieldRef.FieldPath == "status.hostIP":
+			values[v.Name] = "" // a test that wants the port check gives an address on loopback
 		case from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory":
 			values[v.Name] = strconv.FormatInt(container.Resources.Limits.Memory().Value()/max(1, from.ResourceFieldRef.Divisor.Value()), 10)
 		default:

@@ -17,7 +17,7 @@ cloudConfig:
   namespace: kube-system
 env:
   OS_AUTH_URL: https://keystone.example.org/v3
-  OS_PROJECT_ID: 12345678
+  OS_PROJECT_ID: "12345678"
 secretEnv:
   OS_PASSWORD: " \"a#b: {{ $(c) }}' "
 envFromSecret: openstack

@@ -16,6 +16,10 @@ settings:
   notServingGrace: 0
   removalDelay: 1h
   guardRemovals: false
+  servingPorts: [8443, 8080]
+  dnsLag: 20m
+  checkDns: false
+  dnsServer: 127.0.0.1:53
   dryRun: true
   namespace: leases
   cloudConfigSecret: kube-system/os-trustee
