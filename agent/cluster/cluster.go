@@ -11,7 +11,6 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/discovery"
@@ -22,8 +21,8 @@ import (
 	networkingclient "k8s.io/client-go/kubernetes/typed/networking/v1"
 	"k8s.io/client-go/rest"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
-	"landb-alias-agent/agent/suffix"
 )
 
 type clients struct {
@@ -40,9 +39,9 @@ type Cluster struct {
 	policy  desired.Policy
 	clients clients
 
-	allNodes, claims *informer
-	sources          []*informer
-	shared           shared
+	allNodes, claims, nodeLeases *informer
+	sources                      []*informer
+	shared                       shared
 }
 
 // New makes no request. The config must have no timeout, which would cut watches short.
@@ -62,9 +61,7 @@ func New(config *rest.Config, namespace string, policy desired.Policy) (*Cluster
 	}
 	c.clients.discovery.UseLegacyDiscovery = true // the other kind sends every resource of every group
 	c.allNodes = c.nodeInformer(metav1.ListOptions{})
-	c.claims = newInformer("Leases", c.clients.coordination.Leases(namespace), metav1.ListOptions{}, func(l *coordinationv1.Lease) trimmed {
-		return claims(suffix.ReadLease(l))
-	})
+	c.claims, c.nodeLeases = c.leaseInformer(namespace, claim.ClaimsSelector), c.leaseInformer(namespace, claim.NodeLeasesSelector)
 	c.sources = slices.Concat(ingresses(c.clients, policy), gatewayAPI(c.clients, policy), services(c.clients, policy))
 	return c, nil
 }
@@ -80,18 +77,20 @@ func (c *Cluster) ForNode(name string) *View {
 	return newView(c.clients, shared{newShared().nodes, c.shared.requests}, []*informer{own}, more)
 }
 
-// NodesAndClaims returns the view of every Node and every claim.
+// NodesAndClaims returns the view of every Node and every Lease.
 func (c *Cluster) NodesAndClaims() *View {
-	return newView(c.clients, shared{c.shared.nodes, newShared().requests}, []*informer{c.allNodes, c.claims}, nil)
+	v := newView(c.clients, shared{c.shared.nodes, newShared().requests}, []*informer{c.allNodes, c.claims, c.nodeLeases}, nil)
+	v.noSources = true
+	return v
 }
 
-// NodesAndSources returns the view of every Node, every claim and every source of names.
+// NodesAndSources returns the view of every Node, every Lease and every source of names.
 func (c *Cluster) NodesAndSources() *View {
 	return newView(c.clients, c.shared, c.everything(), nil)
 }
 
 func (c *Cluster) everything() []*informer {
-	return append([]*informer{c.allNodes, c.claims}, c.sources...)
+	return append([]*informer{c.allNodes, c.claims, c.nodeLeases}, c.sources...)
 }
 
 // Read returns everything, straight from the API server.
@@ -123,7 +122,7 @@ func (c *Cluster) Node(ctx context.Context, name string) (desired.Node, bool, er
 	defer cancel()
 	n, err := c.clients.core.Nodes().Get(ctx, name, metav1.GetOptions{})
 	switch {
-	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err): // not a proxy's page
+	case claim.IsNotFound(err):
 		return desired.Node{}, false, nil
 	case err != nil:
 		return desired.Node{}, false, fmt.Errorf("reading Node %q: %w", name, err)
@@ -144,6 +143,15 @@ func listEach(ctx context.Context, informers ...*informer) ([]trimmed, error) {
 		}
 	}
 	return objects, nil
+}
+
+func (c *Cluster) leaseInformer(namespace, selector string) *informer {
+	return newInformer("Leases", c.clients.coordination.Leases(namespace), metav1.ListOptions{LabelSelector: selector}, func(l *coordinationv1.Lease) trimmed {
+		if read, ours := claim.Read(l); ours {
+			return new(lease(read))
+		}
+		return nil
+	})
 }
 
 func (c *Cluster) nodeInformer(only metav1.ListOptions) *informer {

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
+
+	"landb-alias-agent/agent/claim"
 )
 
 // informer caches one resource, trimmed. It runs while any view subscribes to it.
@@ -108,11 +110,11 @@ func (i *informer) notify(c change) {
 
 // changed takes two that differ, and nil for an object that did not or does not exist.
 func (i *informer) changed(before, after trimmed) {
-	was, wasClaim := before.(claims)
-	is, isClaim := after.(claims)
+	was, wasLease := before.(*lease)
+	is, isLease := after.(*lease)
 	switch {
-	case wasClaim && isClaim && was.sameHolders(is):
-		if !was.sameReports(is) {
+	case wasLease && isLease && claim.Lease(*was).SameHolder(claim.Lease(*is)):
+		if !was.Report.Equal(is.Report) {
 			i.notify(reportOnly)
 		}
 	default:

@@ -1,30 +1,29 @@
 package cluster
 
 import (
-	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/placement"
 	"landb-alias-agent/agent/source"
-	"landb-alias-agent/agent/suffix"
 )
 
 // Snapshot is what a view holds at one moment. Callers must not change it.
 type Snapshot struct {
 	desired.Inputs
-	Claims []suffix.Claim
-	// OwnNodeOnly is set if the view watches no claim, no source of names and no other Node.
-	OwnNodeOnly bool
+	// Leases has the claims. A view of every Node has the other nodes' Leases too.
+	Leases []claim.Lease
 }
 
-// Decide is Policy.Decide, with what the claims report among the inputs.
-func (s Snapshot) Decide(policy desired.Policy, now time.Time) *desired.State {
-	s.Inventories = suffix.Inventories(s.Nodes, s.Claims)
-	return policy.Decide(s.Inputs, now)
+// Placement returns what a ranking is made from, but for the observer's own part.
+func (s Snapshot) Placement(policy desired.Policy, now time.Time) placement.Cluster {
+	s.Claiming = claim.Claiming(s.Leases)
+	return placement.Cluster{Now: now, State: policy.Decide(s.Inputs), Reports: claim.Reports(s.Nodes, s.Leases)}
 }
 
 // Node returns the Node of that name.
@@ -122,20 +121,6 @@ func buildNodes(objects []trimmed) desired.Inputs {
 	return desired.Inputs{Nodes: nodes}
 }
 
-// claims is a Lease, which is one claim or none.
-type claims []suffix.Claim
+type lease claim.Lease
 
-func (c claims) addTo(b *builder) { b.Claims = append(b.Claims, c...) }
-
-// sameHolders ignores what gives nobody work: a claim matters when it changes
-// hands or is challenged, not each time that its holder confirms it.
-func (c claims) sameHolders(other claims) bool {
-	return slices.EqualFunc(c, other, func(a, b suffix.Claim) bool {
-		a.Version, a.Report = b.Version, b.Report
-		return reflect.DeepEqual(a, b)
-	})
-}
-
-func (c claims) sameReports(other claims) bool {
-	return slices.EqualFunc(c, other, func(a, b suffix.Claim) bool { return a.Report.Equal(b.Report) })
-}
+func (l *lease) addTo(b *builder) { b.Leases = append(b.Leases, claim.Lease(*l)) }

@@ -17,6 +17,7 @@ type View struct {
 	always  []*informer
 	// ingressOnly are watched while the one Node in always is an ingress node.
 	ingressOnly []*informer
+	noSources   bool
 	changed     chan struct{}
 	interest    atomic.Pointer[Interest]
 	// endpoints is replaced by Watch as Services come into use and go out of it.
@@ -144,7 +145,7 @@ func (v *View) Snapshot() (Snapshot, error) {
 		objects = own
 	}
 	snapshot := newSnapshot(objects, v.shared)
-	snapshot.OwnNodeOnly = ownNodeOnly
+	snapshot.SourcesUnknown = ownNodeOnly || v.noSources
 	return snapshot, err
 }
 

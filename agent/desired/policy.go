@@ -1,9 +1,9 @@
-// Package desired decides what each server should carry, and why a name is left
-// out. The agent, the leader and the commands all ask it, so they cannot
-// disagree. It does no I/O.
+// Package desired says what Kubernetes asks for: which requests are admitted, each
+// name's pool, each node's own names, and the fair order of names. It does no I/O.
 package desired
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,26 +36,26 @@ type Policy struct {
 	// Sticky lets nodes keep their numbers, rather than follow the order of names.
 	Sticky bool
 
-	// Grace is how long a NotReady node is left as it is.
+	// Grace is how long a NotReady node counts as up.
 	Grace time.Duration
-	// KeepLast leaves a NotReady ingress node as it is until Ready ones that serve its classes have published.
+	// KeepLast leaves a NotReady node the names that no better node has.
 	KeepLast bool
 
-	// WithdrawOn is the reasons, besides its annotation, for which a node steps out.
-	WithdrawOn []Withdrawal
-	// IngressServices are the ingress controllers' Services. A node with no ready endpoint of any steps out.
+	// WithdrawOn is the reasons, besides its annotation, for which a node gives up its shared names.
+	WithdrawOn []*Withdrawal
+	// IngressServices are the ingress controllers' Services. A node serves if any has a ready endpoint on it.
 	IngressServices []types.NamespacedName
 	// ServingPorts are those that an agent tries on its node, unless IngressServices are given.
 	ServingPorts []uint16
 	// DNSLag is how long DNS may lead to a server after a name has left it.
 	DNSLag time.Duration
-	// NotServingGrace is how long a node keeps its names after its last ready endpoint has gone.
+	// NotServingGrace is how long a check must fail before that counts, and pass before it counts again.
 	NotServingGrace time.Duration
 	// IngressSets are the sets of each ingress node that declares none.
 	IngressSets []string
 	// RemovalDelay is how long a name outlasts the last request for it. If nil, that follows from Guard.
 	RemovalDelay *time.Duration
-	// Guard holds back the removal of most names at once, and of a name's last copy.
+	// Guard holds the removals that need a person.
 	Guard bool
 
 	// HostAnnotations are the annotations whose values list hosts.
@@ -70,15 +70,21 @@ func (p Policy) Reader() source.Reader { return source.Reader{HostAnnotations: p
 // guardedDelay is the removal delay under Guard, unless one is given.
 const guardedDelay = 10 * time.Minute
 
-func (p Policy) removalDelay() time.Duration {
+// Delay returns the removal delay that is in force.
+func (p Policy) Delay() time.Duration {
 	if p.RemovalDelay == nil && p.Guard {
 		return guardedDelay
 	}
 	return ptr.Deref(p.RemovalDelay, 0)
 }
 
-// waits reports whether a name that nobody asks for may stay for a while.
-func (p Policy) waits() bool { return p.Guard || p.removalDelay() > 0 }
+// Digest stands for the settings that say which names and sets are asked for. Reports
+// store it, so a release that changes its form has every agent take its settings for changed.
+func (p Policy) Digest() string {
+	text := fmt.Sprintf("%q %t %q %q %q %t %q", slices.Sorted(slices.Values(p.IngressClasses)), p.Classless, slices.Sorted(slices.Values(p.GatewayClasses)),
+		p.HostTemplate, slices.Sorted(slices.Values(p.HostAnnotations)), p.PublishServices, slices.Sorted(slices.Values(p.IngressSets)))
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text)))
+}
 
 // ParseNodeLabels reads a comma-separated list of "key" and "key=value" terms.
 // Richer selectors are refused: "a!=b" would match nodes with no label at all.

@@ -2,8 +2,9 @@ package desired
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"time"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -26,8 +27,10 @@ type Inputs struct {
 	Endpoints map[types.NamespacedName][]string
 	// UnknownEndpoints has the Services whose EndpointSlices are not known. Their names neither come nor go.
 	UnknownEndpoints map[types.NamespacedName]bool
-	// Inventories has what each node with a claim reports. It is nil for a claim with no report.
-	Inventories map[string]*Inventory
+	// SourcesUnknown is set if only Nodes were read, so that nothing tells which names are asked for.
+	SourcesUnknown bool
+	// Claiming has the nodes that hold a number.
+	Claiming map[string]bool
 }
 
 // Add adds what the sources ask for.
@@ -51,10 +54,9 @@ func (in *Inputs) Add(sources ...*source.Source) {
 	}
 }
 
-// State is what a policy makes of its inputs at one moment. It is never changed.
+// State is what a policy makes of its inputs. It is never changed.
 type State struct {
 	policy Policy
-	now    time.Time
 	in     Inputs
 
 	// ingress has the ingress nodes, Ready or not, in byte order of name.
@@ -67,30 +69,34 @@ type State struct {
 	skipped  []source.Skip
 	// declined has the names that only excluded objects, or those of other classes, ask for. It is for solvers.
 	declined map[landb.Name]reason.Reason
-	expires  time.Time
+	// followed has the Services whose names follow their endpoints.
+	followed map[types.NamespacedName]bool
+
+	names func() []landb.Name
+	index func() index
 }
 
-// Decide is the one place where Nodes and requests become what servers should carry.
-func (p Policy) Decide(in Inputs, now time.Time) *State {
+// Decide admits the requests.
+func (p Policy) Decide(in Inputs) *State {
 	s := &State{
-		policy: p, now: now, in: in, skipped: slices.Clone(in.Skipped),
+		policy: p, in: in, skipped: slices.Clone(in.Skipped),
 		nodeNames: map[landb.Name]bool{},
 		admitted:  make(map[landb.Name][]*source.Request, len(in.Requests)),
 		reserved:  map[landb.Name]string{},
+		followed:  map[types.NamespacedName]bool{},
 	}
+	s.names = sync.OnceValue(func() []landb.Name { return slices.Sorted(maps.Keys(s.admitted)) })
+	s.index = sync.OnceValue(s.newIndex)
 	for _, node := range in.Nodes {
 		if node.Ingress {
 			s.ingress = append(s.ingress, node)
 			s.nodeNames[node.label()] = true
 		}
-		if end := node.Since.Add(p.Grace); s.inGrace(node) && (s.expires.IsZero() || end.Before(s.expires)) {
-			s.expires = end
-		}
 	}
 	slices.SortFunc(s.ingress, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	s.admitAll()
 	for _, node := range slices.Backward(s.ingress) { // the first by name wins
-		if s.Standing(node) != Down {
+		if node.Ready || in.Claiming[node.Name] {
 			s.reserve(node)
 		}
 	}
@@ -132,6 +138,9 @@ func (s *State) admit(r *source.Request) bool {
 		return false
 	}
 	s.admitted[name] = append(s.admitted[name], r)
+	if r.NeedsEndpoint {
+		s.followed[serviceOf(r)] = true
+	}
 	return true
 }
 
@@ -212,5 +221,14 @@ func (s *State) Askers(name landb.Name) []source.Object {
 // Skipped returns the requests that were left out. A Want has those of its Node.
 func (s *State) Skipped() []source.Skip { return s.skipped }
 
-// Expires returns when the next grace period ends, or the zero time.
-func (s *State) Expires() time.Time { return s.expires }
+// Nodes returns every Node of the inputs.
+func (s *State) Nodes() []Node { return s.in.Nodes }
+
+// SourcesUnknown reports whether nothing tells which names are asked for.
+func (s *State) SourcesUnknown() bool { return s.in.SourcesUnknown }
+
+// Names returns the admitted names, sorted.
+func (s *State) Names() []landb.Name { return s.names() }
+
+// Admitted reports whether an admitted object asks for the name.
+func (s *State) Admitted(name landb.Name) bool { return len(s.admitted[name]) > 0 }

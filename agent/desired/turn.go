@@ -3,6 +3,7 @@ package desired
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/source"
@@ -19,7 +20,7 @@ type turn struct {
 
 // turns puts first the names that another node has published. Then namespaces take
 // turns, so that none crowds out another, and within one the oldest object is first.
-func (s *State) turns(node Node) map[landb.Name]turn {
+func (s *State) turns(node Node, publishedElsewhere func(landb.Name) bool) map[landb.Name]turn {
 	type ask struct {
 		*source.Request
 		name landb.Name
@@ -29,7 +30,7 @@ func (s *State) turns(node Node) map[landb.Name]turn {
 	var asks []ask
 	for name, requests := range s.admitted {
 		tier := int32(1)
-		if slices.ContainsFunc(s.ingress, func(n Node) bool { return n.Name != node.Name && s.carries(n, name) }) {
+		if publishedElsewhere(name) {
 			tier = 0
 		}
 		for _, r := range requests {
@@ -58,25 +59,33 @@ func (s *State) turns(node Node) map[landb.Name]turn {
 	return turns
 }
 
+// Order is the order in which names get room on one node's server.
+type Order struct{ turns func() map[landb.Name]turn }
+
+// OrderBy takes the test of whether another node has published a name. It works nothing out until it is asked.
+func (w Want) OrderBy(publishedElsewhere func(landb.Name) bool) Order {
+	return Order{sync.OnceValue(func() map[landb.Name]turn { return w.state.turns(w.Node, publishedElsewhere) })}
+}
+
 // InTurn returns the entries in the order in which they get room on the server.
-func (w Want) InTurn(entries []landb.Entry) []landb.Entry {
+func (o Order) InTurn(entries []landb.Entry) []landb.Entry {
 	if len(entries) < 2 {
 		return entries
 	}
-	turns, order := w.turns(), make([][2]int, len(entries))
+	turns, order := o.turns(), make([][2]int, len(entries))
 	for i, e := range entries {
 		order[i] = [2]int{turns[e.Name].place, i}
 	}
 	slices.SortFunc(order, func(a, b [2]int) int { return slices.Compare(a[:], b[:]) })
 	inTurn := make([]landb.Entry, len(entries))
-	for i, o := range order {
-		inTurn[i] = entries[o[1]]
+	for i, pair := range order {
+		inTurn[i] = entries[pair[1]]
 	}
 	return inTurn
 }
 
 // Origin returns the namespace in whose turn a name goes, and whether another node has published it.
-func (w Want) Origin(name landb.Name) (namespace string, publishedElsewhere bool) {
-	t := w.turns()[name]
+func (o Order) Origin(name landb.Name) (namespace string, publishedElsewhere bool) {
+	t := o.turns()[name]
 	return t.namespace, t.elsewhere
 }

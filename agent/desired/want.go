@@ -3,50 +3,28 @@ package desired
 import (
 	"slices"
 	"strings"
-	"sync"
-	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
 )
 
-// Want is what one node's server should carry, but for the node's number.
-// It is empty for a node that is not Ready; Standing says whether to clear that one.
+// Want is what one Node asks for by itself, Ready or not: its host, its pinned names and its sets.
 type Want struct {
-	Node     Node
-	Standing Standing
+	Node Node
 
 	state *State
-	// shared are the names that take the node's number.
-	shared []landb.Name
 	// fixed are the entries that the node's annotations give outright, sorted.
 	fixed     []landb.Entry
 	templated bool
 	skipped   []source.Skip
-	turns     func() map[landb.Name]turn
-
-	// The rest is set by Gate. Entries in unmoved wait, and do not follow the node's number.
-	unmoved   []landb.Entry
-	witnesses []Witness
-	past      Past
 }
 
-// Want returns what the node's server should carry.
+// Want returns what the node asks for. It may be a later reading than the state's own.
 func (s *State) Want(node Node) Want {
-	w := Want{Node: node, Standing: s.Standing(node), state: s, turns: sync.OnceValue(func() map[landb.Name]turn { return s.turns(node) })}
-	if w.Standing != Ready {
-		return w
-	}
-	if node.Ingress {
-		for name, requests := range s.admitted {
-			if slices.ContainsFunc(requests, func(r *source.Request) bool { return s.serves(node.Pool, r) }) {
-				w.shared = append(w.shared, name)
-			}
-		}
-		slices.Sort(w.shared)
-		w.templated = s.policy.HostTemplate != Template{}
-	}
+	w := Want{Node: node, state: s, templated: node.Ingress && s.policy.HostTemplate != Template{}}
 	if node.Host != "" {
 		name, why := w.ownHost()
 		if w.add(node.Host, landb.Entry{Name: name, Suffix: landb.NoSuffix}, why) {
@@ -61,9 +39,6 @@ func (s *State) Want(node Node) Want {
 		w.add(text, entry, why)
 	}
 	w.fixed = landb.Sorted(w.fixed)
-	if w.setsTooLong() {
-		w.skip(strings.Join(node.Sets, ","), reason.SetsTooLong)
-	}
 	if !node.Exclude.Valid() {
 		w.skip(string(node.Exclude), reason.BadExclusion)
 	}
@@ -120,7 +95,7 @@ func (w Want) conflict(name landb.Name) reason.Reason {
 }
 
 // Numbered reports whether the node takes a number: it is a Ready ingress node.
-func (w Want) Numbered() bool { return w.Standing == Ready && w.Node.Ingress }
+func (w Want) Numbered() bool { return w.Node.Ready && w.Node.Ingress }
 
 // TemplateHost returns the name that the template gives the node under a number,
 // or "" if none applies, and the reason if that name cannot be published.
@@ -138,16 +113,36 @@ func (w Want) TemplateHost(number landb.Suffix) (landb.Name, reason.Reason) {
 	return name, w.conflict(name)
 }
 
-// Entries returns the server's aliases under a number, sorted.
-func (w Want) Entries(number landb.Suffix) []landb.Entry {
-	entries := make([]landb.Entry, 0, len(w.shared)+1)
-	for _, name := range w.shared {
-		entries = append(entries, landb.Entry{Name: name, Suffix: number})
-	}
-	if host, why := w.TemplateHost(number); host != "" && why == "" {
-		entries = append(entries, landb.Entry{Name: host, Suffix: landb.NoSuffix})
-	}
-	return landb.Sorted(entries, w.fixed, w.unmoved)
+// HostNumber returns the {nodeId} under which the template gives the node this name, if there is one.
+func (w Want) HostNumber(name landb.Name) (landb.Suffix, bool) {
+	return w.state.policy.HostTemplate.number(w.Node, name)
+}
+
+// IsOwn reports whether the name is the node's host, under whichever number, or pinned to it.
+func (w Want) IsOwn(name landb.Name) bool {
+	number, _ := w.HostNumber(name)
+	host, why := w.TemplateHost(max(number, 0))
+	return host == name && why == "" || slices.ContainsFunc(w.fixed, func(e landb.Entry) bool { return e.Name == name })
+}
+
+// FitsTemplate reports whether the template would give the node this name, were it an ingress node.
+func (w Want) FitsTemplate(name landb.Name) bool {
+	number, _ := w.HostNumber(name)
+	return w.state.policy.HostTemplate.render(w.Node, max(number, 0)) == name
+}
+
+// NamesInDoubt reports whether the node's host or an item of its pinned names cannot be read.
+func (w Want) NamesInDoubt() bool {
+	_, why := parseOwnHost(w.Node.Host)
+	return w.Node.Host != "" && why != "" || slices.ContainsFunc(w.Node.Aliases, func(text string) bool {
+		_, why := parseAlias(text)
+		return why != ""
+	})
+}
+
+// PoolInDoubt reports whether an item of the node's pool cannot be read.
+func (w Want) PoolInDoubt() bool {
+	return slices.ContainsFunc(w.Node.Pool, func(class source.Class) bool { return len(validation.IsQualifiedName(string(class))) > 0 })
 }
 
 // Declared returns the entries that the node's annotations give outright, sorted.
@@ -159,8 +154,4 @@ func (w Want) Skipped(number landb.Suffix) []source.Skip {
 		return append(slices.Clip(w.skipped), source.Skip{Value: host.Host(), Object: w.Node.Object(), Reason: why})
 	}
 	return w.skipped
-}
-
-func (w Want) setsTooLong() bool {
-	return utf8.RuneCountInString(strings.Join(w.Node.Sets, ",")) > landb.MaxValue
 }

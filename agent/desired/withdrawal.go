@@ -7,76 +7,103 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/source"
 )
 
-// Withdrawal is a reason for an ingress node to give up its shared names. The zero value is none.
-type Withdrawal string
+// Always is the value of WithdrawAnnotation that gives up names which no other node has.
+const Always = "always"
 
-// The reasons to withdraw. All but the first and the last are values of --withdraw-on.
+// Question is one of those by which nodes are ranked for a name, in order.
+type Question int
+
+// The four questions. Whether a node serves is asked once for each check.
 const (
-	Annotated          Withdrawal = "annotation"
-	Cordon             Withdrawal = "cordon"
-	ExcludeLabel       Withdrawal = "exclude-label"
-	Deletion           Withdrawal = "deletion"
-	NetworkUnavailable Withdrawal = "network-unavailable"
-	NotServing         Withdrawal = "not-serving"
+	IsUp Question = iota
+	HasNetwork
+	HasEndpoint
+	HasController
+	HasFirewallSets
+	IsStaying
+	WantsTraffic
 )
 
-// Cause returns the reason in words.
-func (w Withdrawal) Cause() string {
-	return map[Withdrawal]string{
-		Annotated:          "node has the annotation " + WithdrawAnnotation,
-		Cordon:             "node is cordoned",
-		ExcludeLabel:       "node has the label " + corev1.LabelNodeExcludeBalancers,
-		Deletion:           "node is being deleted",
-		NetworkUnavailable: "node's network is unavailable",
-		NotServing:         "ingress controller has no ready endpoint on the node",
-	}[w]
+// Withdrawal is a sign on a Node that it should give up its shared names.
+type Withdrawal struct {
+	// Name is its value of --withdraw-on.
+	Name string
+	// Question is the one that the sign answers with no.
+	Question Question
+	Cause    string
+	shows    func(*corev1.Node) bool
+}
+
+// Annotated is the sign that counts whatever the settings.
+var Annotated = &Withdrawal{"annotation", IsStaying, "node has the annotation " + WithdrawAnnotation, func(n *corev1.Node) bool {
+	on, _ := source.Switch(declared(n, WithdrawAnnotation))
+	return on || withdrawsAlways(n)
+}}
+
+// withdrawals are the signs that --withdraw-on chooses from.
+var withdrawals = []*Withdrawal{
+	{"cordon", IsStaying, "node is cordoned", func(n *corev1.Node) bool { return n.Spec.Unschedulable }},
+	{"exclude-label", WantsTraffic, "node has the label " + corev1.LabelNodeExcludeBalancers, excludedFromBalancers},
+	{"deletion", IsStaying, "node is being deleted", beingDeleted},
+	{"network-unavailable", HasNetwork, "node's network is unavailable", networkUnavailable},
+}
+
+func withdrawsAlways(n *corev1.Node) bool {
+	return strings.EqualFold(source.Unquote(declared(n, WithdrawAnnotation)), Always)
+}
+
+func excludedFromBalancers(n *corev1.Node) bool {
+	value, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]
+	return labelled && !strings.EqualFold(value, "false")
+}
+
+func beingDeleted(n *corev1.Node) bool {
+	return n.DeletionTimestamp != nil || hasTaint(n, "ToBeDeletedByClusterAutoscaler") || hasTaint(n, "karpenter.sh/disrupted")
+}
+
+func networkUnavailable(n *corev1.Node) bool {
+	return slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionTrue
+	})
+}
+
+func hasTaint(n *corev1.Node, key string) bool {
+	return slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
 }
 
 // ParseWithdrawals reads the list of --withdraw-on.
-func ParseWithdrawals(list string) ([]Withdrawal, error) {
-	var reasons []Withdrawal
-	for _, item := range landb.SplitList(strings.ToLower(list)) {
-		if !slices.Contains([]Withdrawal{Cordon, ExcludeLabel, Deletion, NetworkUnavailable}, Withdrawal(item)) {
-			return nil, fmt.Errorf("%q is not %s, %s, %s or %s", item, Cordon, ExcludeLabel, Deletion, NetworkUnavailable)
-		}
-		reasons = append(reasons, Withdrawal(item))
+func ParseWithdrawals(list string) ([]*Withdrawal, error) {
+	var names []string
+	for _, w := range withdrawals {
+		names = append(names, w.Name)
 	}
-	return reasons, nil
+	var chosen []*Withdrawal
+	for _, item := range source.List(strings.ToLower(list)) {
+		i := slices.Index(names, item)
+		if i < 0 {
+			return nil, fmt.Errorf("%q is not %s or %s", item, strings.Join(names[:len(names)-1], ", "), names[len(names)-1])
+		}
+		chosen = append(chosen, withdrawals[i])
+	}
+	return chosen, nil
 }
 
-// readWithdrawal returns the first reason that the Node itself shows.
-func (p Policy) readWithdrawal(n *corev1.Node) Withdrawal {
-	if asked, _ := source.Switch(n.Annotations[WithdrawAnnotation]); asked {
-		return Annotated
-	}
-	for _, reason := range p.WithdrawOn {
-		if reason.holds(n) {
-			return reason
+func (p Policy) readWithdrawals(n *corev1.Node) (shown []*Withdrawal) {
+	for _, w := range append([]*Withdrawal{Annotated}, p.WithdrawOn...) {
+		if w.shows(n) {
+			shown = append(shown, w)
 		}
 	}
-	return ""
+	return shown
 }
 
-func (w Withdrawal) holds(n *corev1.Node) bool {
-	switch w {
-	case Cordon:
-		return n.Spec.Unschedulable
-	case ExcludeLabel:
-		value, labelled := n.Labels[corev1.LabelNodeExcludeBalancers]
-		return labelled && !strings.EqualFold(value, "false")
-	case Deletion:
-		return n.DeletionTimestamp != nil || slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool {
-			return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted"
-		})
-	case NetworkUnavailable:
-		return slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeNetworkUnavailable && c.Status == corev1.ConditionTrue
-		})
-	default:
-		return false
+// Withdrawal returns the first of the node's signs that answers a question with no, or nil.
+func (n Node) Withdrawal(q Question) *Withdrawal {
+	if i := slices.IndexFunc(n.Withdrawals, func(w *Withdrawal) bool { return w.Question == q }); i >= 0 {
+		return n.Withdrawals[i]
 	}
+	return nil
 }

@@ -10,7 +10,7 @@ import (
 //
 // The functions that return calls guarantee that, sent in order and cut short
 // anywhere, they lose no entry that is both held and wanted, blank no key, and
-// leave nothing that they wrote without the owner's mark.
+// leave nothing that they wrote without the owner's mark. With no owner they write no mark.
 type Call struct {
 	Post   Metadata
 	Delete string
@@ -59,8 +59,14 @@ func (m Metadata) Resend(entries []Entry, owner ClusterID) []Call {
 			surplus = append(surplus, key)
 		}
 	}
-	post[ownerKey] = string(owner)
-	return append([]Call{{Post: post}}, m.remove(surplus)...)
+	return append([]Call{post.markedBy(owner)}, m.remove(surplus)...)
+}
+
+func (m Metadata) markedBy(owner ClusterID) Call {
+	if owner != "" {
+		m[ownerKey] = string(owner)
+	}
+	return Call{Post: m}
 }
 
 // SetCalls returns the calls that put the server in exactly these sets.
@@ -71,7 +77,7 @@ func (m Metadata) SetCalls(sets []string, owner ClusterID) []Call {
 	case slices.Equal(m.Sets(), sets):
 		return nil
 	}
-	return []Call{{Post: Metadata{setKey: strings.Join(sets, ","), ownerKey: string(owner)}}}
+	return []Call{Metadata{setKey: strings.Join(sets, ",")}.markedBy(owner)}
 }
 
 // OwnerCalls returns the calls that mark a server that has an alias or a set,
@@ -81,7 +87,7 @@ func (m Metadata) OwnerCalls(owner ClusterID) []Call {
 	switch {
 	case !hasSet && len(m.aliasKeys()) == 0:
 		return m.remove([]string{ownerKey})
-	case m.Owner() == owner:
+	case m.Owner() == owner, owner == "":
 		return nil
 	}
 	return []Call{{Post: Metadata{ownerKey: string(owner)}}}
@@ -90,6 +96,11 @@ func (m Metadata) OwnerCalls(owner ClusterID) []Call {
 // ClearCalls returns the calls that remove every owned key, the owner's mark last.
 func (m Metadata) ClearCalls() []Call {
 	return m.remove(slices.Concat([]string{ownerKey}, m.aliasKeys(), []string{setKey}))
+}
+
+// Keys returns the owned keys that the server has, sorted.
+func (m Metadata) Keys() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(key string) bool { return !isOwned(key) })
 }
 
 // remove deletes those of the keys that exist, last to first, because deleting

@@ -1,4 +1,4 @@
-package suffix
+package claim
 
 import (
 	"encoding/json"
@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/placement"
 )
 
-// Report is what a claim's holder says of its server. It is how a restarted agent
+// Report is what a Lease's holder says of its server. It is how a restarted agent
 // remembers, and how others know without a call to Nova.
 type Report struct {
 	// Refused and OverQuota are the first of the names that could not be published.
@@ -19,12 +19,14 @@ type Report struct {
 	Refused   []landb.Name `json:"-"`
 	OverQuota []landb.Name `json:"-"`
 
-	// Inventory is nil in the claim of an older agent, and in one that was adopted for its node.
-	Inventory *desired.Inventory `json:"inventory,omitempty"`
+	// Placement is nil in a claim of format 1, in one that was adopted for its node, and before the server has been read.
+	Placement *placement.Report `json:"inventory,omitempty"`
 	// Refusals says what the refusals show. It is empty if LANDB takes other writes, so that the names are at fault.
 	Refusals Refusals `json:"refusals,omitempty"`
 	// Error is why the holder's work on its server is failing.
 	Error string `json:"error,omitempty"`
+	// Uncertain is set from a write whose outcome is unknown until the server has been read again.
+	Uncertain bool `json:"uncertain,omitempty"`
 }
 
 // Refusals qualifies a report's refused names.
@@ -49,17 +51,24 @@ const (
 // limits let an agent publish fits, so only a hand-set list is ever cut short.
 func (r Report) Bounded() Report {
 	r.Refused, r.OverQuota, r.Error = firstOf(r.Refused), firstOf(r.OverQuota), fmt.Sprintf("%.500s", r.Error)
-	if r.Inventory == nil {
+	if r.Placement == nil {
 		return r
 	}
-	r.Inventory = new(*r.Inventory)
-	if r.Inventory.Removals = slices.Clone(r.Inventory.Removals); len(r.Inventory.Removals) > maxRemovals || len(r.encode()) > maxJSON {
-		r.Inventory.Removals = mergeRemovals(r.Inventory.Removals)
+	r.Placement = new(*r.Placement)
+	if r.Placement.Removals = slices.Clone(r.Placement.Removals); len(r.Placement.Removals) > maxRemovals || len(r.encode()) > maxJSON {
+		r.Placement.Removals = mergeRemovals(r.Placement.Removals)
 	}
-	for i := r.Inventory; len(r.encode()) > maxJSON; {
+	if len(r.encode()) > maxJSON {
+		r.Placement.Checks = maps.Clone(r.Placement.Checks)
+		maps.DeleteFunc(r.Placement.Checks, func(c placement.Check, _ placement.Health) bool { return c.IsEndpoint() })
+	}
+	for i := r.Placement; len(r.encode()) > maxJSON; {
 		i.Shared, i.Own = i.Shared[:len(i.Shared)/2], i.Own[:len(i.Own)/2]
 		for j, removal := range i.Removals {
 			i.Removals[j].Names = removal.Names[:len(removal.Names)/2]
+		}
+		if len(i.Names(func(placement.Decision) bool { return true })) == 0 {
+			break
 		}
 	}
 	return r
@@ -76,16 +85,17 @@ func firstOf(names []landb.Name) []landb.Name {
 }
 
 // mergeRemovals drops the causes and gives names that wait alike the latest end, which shortens no wait.
-func mergeRemovals(removals []desired.Removal) []desired.Removal {
-	var merged []desired.Removal
+func mergeRemovals(removals []placement.Removal) []placement.Removal {
+	var merged []placement.Removal
 	for _, r := range removals {
-		kind := func(r desired.Removal) desired.Terms {
-			return desired.Terms{Form: r.Form, Wait: r.Wait, Approved: r.Approved, Due: r.Due}
+		kind := func(r placement.Removal) placement.Decision {
+			return placement.Decision{Fate: r.Fate, Form: r.Form, Reason: r.Reason, Hold: r.Hold, Approved: r.Approved}
 		}
-		i := slices.IndexFunc(merged, func(m desired.Removal) bool { return kind(m) == kind(r) })
+		i := slices.IndexFunc(merged, func(m placement.Removal) bool { return kind(m) == kind(r) })
 		if i < 0 {
-			i, merged = len(merged), append(merged, desired.Removal{Terms: kind(r)})
+			i, merged = len(merged), append(merged, placement.Removal{Decision: kind(r)})
 		}
+		merged[i].Sets = append(merged[i].Sets, r.Sets...)
 		if merged[i].Names = append(merged[i].Names, r.Names...); r.Until.After(merged[i].Until) {
 			merged[i].Until = r.Until
 		}
@@ -124,41 +134,9 @@ func readReport(annotations map[string]string) Report {
 		r = Report{}
 	}
 	for key, names := range map[string]*[]landb.Name{refusedAnnotation: &r.Refused, overQuotaAnnotation: &r.OverQuota} {
-		for _, name := range landb.SplitList(annotations[key]) {
+		for _, name := range strings.FieldsFunc(annotations[key], func(r rune) bool { return r == ',' }) {
 			*names = append(*names, landb.Name(name))
 		}
 	}
 	return r
-}
-
-// Of returns a Node's claims, less those of a server that it no longer has.
-func Of(node desired.Node, claims []Claim) []Claim {
-	id, given := node.Locator().ID()
-	var own []Claim
-	for _, c := range claims {
-		if c.Holder.Node == node.Name && (!given || c.Holder.Server == id) {
-			own = append(own, c)
-		}
-	}
-	return own
-}
-
-// Inventories returns what each of the nodes that holds a claim reports: nil for one that reports nothing.
-func Inventories(nodes []desired.Node, claims []Claim) map[string]*desired.Inventory {
-	byNode := map[string][]Claim{}
-	for _, c := range claims {
-		byNode[c.Holder.Node] = append(byNode[c.Holder.Node], c)
-	}
-	inventories := map[string]*desired.Inventory{}
-	for _, node := range nodes {
-		if len(byNode[node.Name]) == 0 {
-			continue
-		}
-		for _, c := range Of(node, byNode[node.Name]) {
-			if inventories[node.Name] == nil {
-				inventories[node.Name] = c.Report.Inventory
-			}
-		}
-	}
-	return inventories
 }

@@ -1,4 +1,4 @@
-package suffix
+package claim
 
 import (
 	"slices"
@@ -14,48 +14,43 @@ type Board struct {
 	// offset is the first number, and end the first one past the list of nodes.
 	offset, end landb.Suffix
 	holders     map[landb.Suffix]Holder
-	// positions has the Ready ingress nodes. A kept one takes up a position, but never moves to it.
+	// positions has the Ready ingress nodes. A NotReady one with a claim takes up a position, but never moves to it.
 	positions map[string]landb.Suffix
-	// unclaimed has the ingress nodes with no claim that are Ready or kept, and down the others.
-	unclaimed, down []desired.Node
+	// unclaimed has the ingress nodes with no claim.
+	unclaimed []desired.Node
 }
 
-// NewBoard lines up the Ready ingress nodes, and the kept ones that hold a claim.
-func NewBoard(state *desired.State, claims []Claim) Board {
-	policy := state.Policy()
+// NewBoard lines up the Ready ingress nodes, and the others that hold a claim.
+func NewBoard(state *desired.State, leases []Lease) Board {
+	policy, claiming := state.Policy(), Claiming(leases)
 	b := Board{
 		sticky: policy.Sticky, offset: policy.Offset, end: policy.Offset,
 		holders: map[landb.Suffix]Holder{}, positions: map[string]landb.Suffix{},
 	}
-	claiming := map[string]bool{}
-	for _, claim := range claims {
-		b.holders[claim.Number] = claim.Holder
-		claiming[claim.Holder.Node] = true
+	for _, lease := range leases {
+		if lease.IsClaim() {
+			b.holders[lease.Number] = lease.Holder
+		}
 	}
 	for _, node := range state.IngressNodes() {
-		standing := state.Standing(node)
-		if standing == desired.Ready {
+		if node.Ready {
 			b.positions[node.Name] = b.end
 		}
-		if standing == desired.Ready || standing == desired.Kept && claiming[node.Name] {
+		if node.Ready || claiming[node.Name] {
 			b.end++
 		}
-		if standing != desired.Down && !claiming[node.Name] {
+		if !claiming[node.Name] {
 			b.unclaimed = append(b.unclaimed, node)
-		} else if !claiming[node.Name] {
-			b.down = append(b.down, node)
 		}
 	}
 	return b
 }
 
-// Unclaimed returns the ingress nodes that may carry a hand-set number which
-// no claim shows yet, because their agents have not started.
-func (b Board) Unclaimed() []desired.Node { return b.unclaimed }
-
-// UnclaimedNotReady returns the ingress nodes with no claim whose servers are to be
-// cleared. One that cannot be may still carry a number, if the claims were lost.
-func (b Board) UnclaimedNotReady() []desired.Node { return b.down }
+// Unclaimed returns the ingress nodes that may carry a number which no claim shows: the Ready
+// ones, whose agents may not have started, and with notReady the others, whose claims may have been lost.
+func (b Board) Unclaimed(notReady bool) []desired.Node {
+	return slices.DeleteFunc(slices.Clone(b.unclaimed), func(n desired.Node) bool { return !n.Ready && !notReady })
+}
 
 // Free returns those of the numbers that nobody claims.
 func (b Board) Free(numbers []landb.Suffix) []landb.Suffix {

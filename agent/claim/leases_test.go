@@ -1,4 +1,4 @@
-package suffix
+package claim
 
 import (
 	"errors"

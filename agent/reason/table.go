@@ -1,0 +1,79 @@
+package reason
+
+import "cmp"
+
+// Event is the reason of a Kubernetes Event.
+type Event string
+
+// Label is a value of the label "reason" of landb_node_aliases_waiting.
+type Label string
+
+// The values of that label.
+const (
+	LabelDelayed  Label = "delayed"
+	LabelHeld     Label = "held"
+	LabelLastCopy Label = "last_copy"
+)
+
+type row struct {
+	// word is the state that users are shown, where that is not the reason itself.
+	word          string
+	label         Label
+	event         Event
+	cause, remedy string
+}
+
+var table = map[Reason]row{
+	OtherDomain:         {cause: "it is not in .cern.ch", remedy: "use a host in .cern.ch, or publish this one with its own DNS provider"},
+	Excluded:            {cause: "the object opts out", remedy: "remove the annotation landb.cern.ch/exclude"},
+	ClassNotAdmitted:    {cause: "its class is not admitted", remedy: "give the object a class in --ingress-class or --gateway-class, or add its class there"},
+	NotAccepted:         {cause: "no Gateway has accepted the route for this host", remedy: "check the route's status and the listener's hostname"},
+	Wildcard:            {event: "HostSkipped", cause: "LANDB has no wildcard aliases", remedy: "list each host by name"},
+	TooLong:             {event: "HostSkipped", cause: "it has a label over 63 characters, or is over 246 in all", remedy: "shorten it"},
+	ReservedSuffix:      {event: "HostSkipped", cause: `it contains "--load-", which LANDB reads as a number`, remedy: "choose another name"},
+	InvalidName:         {event: "HostSkipped", cause: "it is not a valid DNS name", remedy: "use letters, digits and inner hyphens only"},
+	NodeName:            {event: "HostSkipped", cause: "it is the name of a node", remedy: "choose another name"},
+	NameTaken:           {event: "HostSkipped", cause: "an Ingress, a route or another node asks for that name", remedy: "choose another name, or remove this one"},
+	NotIngressNode:      {event: "HostSkipped", cause: "only an ingress node gets a host of its own", remedy: "use the annotation landb.cern.ch/aliases"},
+	SetsTooLong:         {event: "SyncFailed", cause: "the list of sets is over 255 characters, so the server keeps the sets it has", remedy: "shorten landb.cern.ch/set"},
+	BadExclusion:        {event: "HostSkipped", cause: "landb.cern.ch/exclude is neither true nor false, so nothing is excluded", remedy: `set it to "true" or remove it`},
+	BadWithdrawal:       {event: "HostSkipped", cause: "landb.cern.ch/withdraw is neither true nor false, so it withdraws nothing", remedy: `set it to "true" or remove it`},
+	NoListenerSet:       {cause: "its ListenerSet is missing, or no Gateway has accepted that", remedy: "check the ListenerSet's status, and that the agents may list listenersets"},
+	UnknownParent:       {cause: "the route's parent is of an unknown kind, neither a Gateway nor a ListenerSet", remedy: "give spec.parentRefs one of those, or annotate the proxy's Service with the host"},
+	WildcardListener:    {cause: "a wildcard listener only lets routes attach", remedy: "name the host in a route"},
+	LoadBalancerService: {event: "HostSkipped", cause: "a LoadBalancer Service answers on its load balancer, not on the nodes", remedy: "set the name as a tag on the load balancer, or use a NodePort Service"},
+	ExternalNameService: {event: "HostSkipped", cause: "an ExternalName Service does not answer on the nodes", remedy: "give the alias to the machine that it points to"},
+	TooManyHosts:        {event: "HostSkipped", cause: "the object has over 5000 hosts, so this one and those after it are left out", remedy: "spread them over several objects"},
+	TooManyClasses:      {event: "HostSkipped", cause: "an object's classes count up to 16, of 253 characters each", remedy: "name only the classes that serve it"},
+	TooManyServices:     {event: "HostSkipped", cause: "the endpoints of 500 older Services are followed already, so this one's names neither come nor go", remedy: "list the hosts on fewer Services, or use a NodePort with externalTrafficPolicy: Cluster"},
+
+	Delayed:         {label: LabelDelayed, event: "AliasLeaving", cause: "it goes when --removal-delay ends", remedy: "ask for it again to keep it"},
+	EndpointGrace:   {word: "Delayed", label: LabelDelayed, cause: "it stays for --not-serving-grace", remedy: "run a ready pod of the Service on the node"},
+	NoEndpoint:      {label: LabelLastCopy, cause: "it stays until a better node has it", remedy: "run a ready pod of the Service on an ingress node"},
+	DNSLag:          {word: "Delayed", cause: "the set stays until --dns-lag after the node's last shared name", remedy: "declare it in landb.cern.ch/set to keep it"},
+	SetByHand:       {word: "Held", label: LabelHeld, event: "RemovalHeld", cause: "it was set by hand", remedy: "run the plan command for the annotations that keep it"},
+	SettingsChanged: {word: "Held", label: LabelHeld, event: "RemovalHeld", cause: "the agent has restarted with other settings", remedy: "put the settings back to keep it"},
+	MostNames:       {word: "Held", label: LabelHeld, event: "RemovalHeld", cause: "most of the server's names would go at once", remedy: "ask for the names again to keep them"},
+	LastCopy:        {label: LabelLastCopy, event: "RemovalHeld", cause: "no better node has it", remedy: "put the node's label or pool back, or add an ingress node"},
+
+	Withdrawing:       {cause: "its server has not let go of the shared names yet", remedy: "wait a moment; if it lasts, read the node's last error"},
+	Withdrawn:         {event: "NodeWithdrawn", cause: "it leaves the shared names to better nodes", remedy: "remove the cause to have it take them back"},
+	WithdrawalBlocked: {label: LabelLastCopy, event: "WithdrawalBlocked", cause: "it keeps the names that no better node has", remedy: "add or uncordon an ingress node that serves them"},
+	Kept:              {event: "NodeKept", cause: "the node is not Ready, and keeps what no better node has", remedy: "bring the node back, or add an ingress node"},
+	NotReady:          {cause: "the node is not Ready", remedy: "bring the node back"},
+}
+
+// Word returns the state that users are shown.
+func (r Reason) Word() string { return cmp.Or(table[r].word, string(r)) }
+
+// Label returns how a name that waits for this reason is counted, or "" if it is not.
+func (r Reason) Label() Label { return table[r].label }
+
+// Event returns the Event that tells of the reason, or "" if none does.
+func (r Reason) Event() Event { return table[r].event }
+
+// Cause returns the reason in words.
+func (r Reason) Cause() string { return table[r].cause }
+
+// Remedy returns what the user can do about it.
+func (r Reason) Remedy() string { return table[r].remedy }
