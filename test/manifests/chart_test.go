@@ -312,6 +312,7 @@ func TestChartRefusesAndNamesTheCause(t *testing.T) {
 		"updateStrategy: {rollingUpdate: {maxUnavailable: 0}}":               "at least 1",
 		"image: {repository: 'example.org/agent:1'}":                         "repository",
 		"resources: {limits: {memory: 256MB}}":                               "memory",
+		"securityContext: {runAsUser: '1'}":                                  "want null or integer",
 		"securityContext: {runAsUsr: 1}":                                     "runAsUsr",
 		"args: [--ingres-class=a]":                                           "--ingres-class",
 		"args: [--ingress-class=a,b]":                                        "comma",
