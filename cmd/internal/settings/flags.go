@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/runtime"
+
+	"landb-alias-agent/agent/source"
 )
 
 const envPrefix = "LANDB_"
@@ -29,7 +31,7 @@ func (s *Settings) ReadEnvironment(environ []string) error {
 	env := map[string]string{}
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
-		env[name] = unquote(value)
+		env[name] = source.Unquote(value)
 	}
 	var errs []error
 	known := map[string]bool{}
@@ -52,15 +54,6 @@ func (s *Settings) ReadEnvironment(environ []string) error {
 	return errors.Join(errs...)
 }
 
-// unquote drops the spaces and the one pair of quotes that an env file leaves around a value.
-func unquote(text string) string {
-	text = strings.TrimSpace(text)
-	if n := len(text); n >= 2 && text[0] == text[n-1] && strings.ContainsAny(text[:1], `"'`) {
-		return strings.TrimSpace(text[1 : n-1])
-	}
-	return text
-}
-
 // value is a flag that is checked as it is set.
 type value[T any] struct {
 	target *T
@@ -72,7 +65,7 @@ func (v *value[T]) String() string { return v.text }
 func (v *value[T]) Type() string   { return "string" }
 
 func (v *value[T]) Set(text string) (err error) {
-	v.text = unquote(text)
+	v.text = source.Unquote(text)
 	*v.target, err = v.parse(v.text)
 	return err
 }
