@@ -72,11 +72,15 @@ func TestEveryListTakesEveryTypedForm(t *testing.T) {
 
 func guards(s *Settings) string {
 	p := s.Policy
-	return fmt.Sprint(p.Guard, p.KeepLast, p.Grace, len(p.WithdrawOn), p.ServingPorts, p.DNSLag)
+	var reasons []string
+	for _, w := range p.WithdrawOn {
+		reasons = append(reasons, w.Name)
+	}
+	return fmt.Sprint(p.Guard, p.KeepLast, p.Grace, reasons, p.ServingPorts, p.DNSLag)
 }
 
 func TestEveryGuardIsOnUntilTurnedOff(t *testing.T) {
-	const on, off = "true true 2m0s 4 [443 80] 15m0s", "false false 0s 0 [] 15m0s"
+	const on, off = "true true 2m0s [cordon exclude-label deletion network-unavailable] [443 80] 15m0s", "false false 0s [] [] 15m0s"
 	for _, tc := range []struct{ args, environ, want string }{
 		{"", "", on},
 		{"", "LANDB_WITHDRAW_ON= LANDB_SERVING_PORTS= LANDB_GUARD_REMOVALS=", on},
@@ -113,7 +117,7 @@ func TestASettingThatARecordLacksKeepsItsDefault(t *testing.T) {
 	if _, err := s.Inherit(Values{"guard-removals": "false", "keep-last-ingress-node": "false", "not-ready-grace": "0", "withdraw-on": ""}); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := guards(s), "false false 0s 0 [443 80] 15m0s"; got != want {
+	if got, want := guards(s), "false false 0s [] [443 80] 15m0s"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
