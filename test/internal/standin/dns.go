@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
 )
@@ -17,6 +19,8 @@ type DNS struct {
 
 	cloud  *Cloud
 	frozen zone // guarded by cloud.mu; nil while DNS is up to date
+
+	ttl, delay, queries atomic.Int64
 }
 
 // zone maps a name without its domain to its records.
@@ -47,6 +51,15 @@ func (d *DNS) Freeze() { d.cloud.locked(func() { d.frozen = d.cloud.zone() }) }
 
 // Thaw lets DNS follow LANDB again.
 func (d *DNS) Thaw() { d.cloud.locked(func() { d.frozen = nil }) }
+
+// SetTTL sets the TTL of every record, in whole seconds. It is 0 at first.
+func (d *DNS) SetTTL(ttl time.Duration) { d.ttl.Store(int64(ttl.Seconds())) }
+
+// SetDelay makes each answer late. A delay longer than the client waits is a server that does not answer.
+func (d *DNS) SetDelay(delay time.Duration) { d.delay.Store(int64(delay)) }
+
+// Queries counts the questions that have come in.
+func (d *DNS) Queries() int { return int(d.queries.Load()) }
 
 func (c *Cloud) zone() zone {
 	z := zone{}
@@ -79,9 +92,12 @@ func (d *DNS) serve(conn net.PacketConn) {
 		if query.Unpack(packet[:n]) != nil || len(query.Questions) != 1 {
 			continue
 		}
+		d.queries.Add(1)
 		response := d.answer(query)
 		if packed, err := response.Pack(); err == nil {
-			_, _ = conn.WriteTo(packed, client) // the client asks again
+			time.AfterFunc(time.Duration(d.delay.Load()), func() {
+				_, _ = conn.WriteTo(packed, client) // the client asks again
+			})
 		}
 	}
 }
@@ -104,7 +120,7 @@ func (d *DNS) answer(query dnsmessage.Message) dnsmessage.Message {
 		response.RCode = dnsmessage.RCodeNameError
 		return response
 	}
-	header := dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET}
+	header := dnsmessage.ResourceHeader{Name: question.Name, Class: dnsmessage.ClassINET, TTL: uint32(d.ttl.Load())}
 	if found.target != "" {
 		target, err := dnsmessage.NewName(found.target + domain + ".")
 		if err != nil {
