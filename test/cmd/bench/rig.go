@@ -53,7 +53,7 @@ func (b *bench) empty(ctx context.Context, audit bool) (*rig, error) {
 	if err != nil {
 		return nil, err
 	}
-	bed, err := testbed.New(ctx, plane, testbed.Options{Binary: b.binary, Env: testbed.Guarded("LANDB_REMOVAL_DELAY=" + removalDelay.String())})
+	bed, err := testbed.New(ctx, plane, testbed.Options{Binary: b.binary, Env: []string{"LANDB_REMOVAL_DELAY=" + removalDelay.String()}, RealWaits: true})
 	if err != nil {
 		plane.Stop()
 		return nil, err

@@ -53,7 +53,7 @@ func run(s settings) (err error) {
 	options := testbed.Options{Binary: s.binary, Uninstalled: s.handSet}
 	if !s.playground && !s.handSet {
 		fmt.Println("The agents have the guarded settings, with no grace for a NotReady node and a removal delay of 2 s.")
-		options.Env = testbed.Guarded("LANDB_NOT_READY_GRACE=0", "LANDB_REMOVAL_DELAY=2s")
+		options.Env = []string{"LANDB_NOT_READY_GRACE=0", "LANDB_REMOVAL_DELAY=2s"}
 	}
 	bed, err := testbed.New(ctx, plane, options)
 	if err != nil {

@@ -1,6 +1,7 @@
 // Package testbed runs the real agent binary, one process per node, between a
 // real API server and the OpenStack stand-in, with the rights and settings of
-// the shipped manifests.
+// the shipped manifests. Only the waits are shorter, and each node has an address
+// and a port on loopback.
 //
 // Bed returns errors, for the demo and the benchmark. Tests use T, which has
 // the same methods without the context and the error:
@@ -52,6 +53,8 @@ type Options struct {
 	// Cloud, which must be listening, lets two clusters share a project. The
 	// caller closes it. If nil, the Bed runs a stand-in of its own.
 	Cloud *standin.Cloud
+	// RealWaits leaves the delay, the graces and the DNS lag as they are installed.
+	RealWaits bool
 	// Uninstalled leaves it to the caller to apply the manifests.
 	Uninstalled bool
 }
@@ -60,6 +63,8 @@ type Options struct {
 type Bed struct {
 	*controlplane.ControlPlane
 	Cloud *standin.Cloud
+	// DNS is the only server that agents and commands ask.
+	DNS *standin.DNS
 	// ClusterID is the owner that Check expects: the UID of kube-system, unless changed.
 	ClusterID string
 	// Dir is the home and working folder of agents and commands, and holds their logs.
@@ -68,6 +73,7 @@ type Bed struct {
 	Timeout time.Duration
 
 	options Options
+	network *network
 
 	mu      sync.Mutex
 	agents  []*Agent          // all that were ever started, oldest first
@@ -81,7 +87,11 @@ func New(ctx context.Context, plane *controlplane.ControlPlane, options Options)
 	if err != nil {
 		return nil, err
 	}
-	b := &Bed{ControlPlane: plane, Cloud: options.Cloud, Dir: dir, Timeout: time.Minute, options: options}
+	network, err := newNetwork()
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	b := &Bed{ControlPlane: plane, Cloud: options.Cloud, Dir: dir, Timeout: time.Minute, options: options, network: network}
 	if err := b.setUp(ctx); err != nil {
 		return nil, errors.Join(err, b.Close())
 	}
@@ -100,6 +110,9 @@ func (b *Bed) setUp(ctx context.Context) error {
 		return err
 	}
 	b.ClusterID = string(system.UID)
+	if b.DNS, err = b.Cloud.ListenDNS(); err != nil {
+		return err
+	}
 	if err := b.SetCloudConfig(ctx, map[string]string{"cloud.conf": b.Cloud.Credentials().TrustCloudConf()}); err != nil {
 		return err
 	}
@@ -116,7 +129,7 @@ func (b *Bed) Close() error {
 	if b.options.Cloud == nil {
 		b.Cloud.Close()
 	}
-	return errors.Join(err, os.RemoveAll(b.Dir))
+	return errors.Join(err, b.network.close(), os.RemoveAll(b.Dir))
 }
 
 // Err reports every agent that raced, ended unasked or did not stop cleanly.

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"errors"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,6 +47,56 @@ func TestAgentsGetTheDaemonSetsVariablesAndNoOthers(t *testing.T) {
 	}
 	if strings.Contains(result.Stdout, "OS_CLOUD") || strings.Contains(result.Stdout, "LANDB_NAMESPACE") {
 		t.Errorf("an inherited or removed variable is in %q", got)
+	}
+}
+
+func TestOnlyTheWaitsAreShortened(t *testing.T) {
+	options := script(t, "")
+	bed := StartWith(t, options)
+	if env := bed.PodEnv("node-1", "LANDB_DNS_LAG=1h"); !slices.Contains(env, "LANDB_REMOVAL_DELAY=1s") || !slices.Contains(env, "LANDB_DNS_LAG=1h") {
+		t.Errorf("a short wait or an override is missing from %q", env)
+	}
+	bed.options.RealWaits = true
+	for _, variable := range bed.PodEnv("node-1") {
+		if name, _, _ := strings.Cut(variable, "="); shortWaits[name] != 0 {
+			t.Errorf("%s is set under RealWaits", variable)
+		}
+	}
+}
+
+func TestAgentsAskOnlyTheBedsDNS(t *testing.T) {
+	bed := StartWith(t, script(t, ""))
+	for _, env := range [][]string{bed.PodEnv("node-1"), bed.LaptopEnv()} {
+		if !slices.Contains(env, dnsServer+"="+bed.DNS.Addr) {
+			t.Errorf("the Bed's DNS is missing from %q", env)
+		}
+	}
+	for _, override := range []string{dnsServer, dnsServer + "=", dnsServer + "=192.0.2.1:53"} {
+		_, err := bed.Bed.PodEnv(t.Context(), "node-1", override)
+		wantError(t, err, "only on loopback")
+	}
+}
+
+func TestEachNodeHasAPortOfItsOwn(t *testing.T) {
+	bed := StartWith(t, script(t, ""))
+	bed.AddNode(Node{Name: "node-1"})
+	bed.AddNode(Node{Name: "node-2", NotServing: true})
+	open := func(node string) bool {
+		values := map[string]string{}
+		for _, variable := range bed.PodEnv(node) {
+			name, value, _ := strings.Cut(variable, "=")
+			values[name] = value
+		}
+		conn, err := net.Dial("tcp", net.JoinHostPort(values["LANDB_NODE_ADDRESS"], values[servingPorts]))
+		return err == nil && conn.Close() == nil
+	}
+	if !open("node-1") || open("node-2") {
+		t.Error("only the port of node-1 should be open")
+	}
+	bed.SetServing("node-1", false)
+	bed.SetServing("node-2", true)
+	if open("node-1") || !open("node-2") {
+		t.Error("only the port of node-2 should be open")
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"os"
 	"os/exec"
 	"slices"
@@ -17,10 +18,16 @@ import (
 	"landb-alias-agent/test/internal/controlplane/child"
 )
 
+const (
+	dnsServer    = "LANDB_DNS_SERVER"
+	servingPorts = "LANDB_SERVING_PORTS"
+)
+
 // PodEnv returns the variables that a kubelet would give the installed
-// DaemonSet's pod on a node, with a kubeconfig for its ServiceAccount and a free
-// loopback port for metrics. Options.Env and then overrides are applied on top:
-// NAME=value sets a variable, and NAME alone removes it.
+// DaemonSet's pod on a node, with a kubeconfig for its ServiceAccount, a free
+// loopback port for metrics, and the Bed's DNS and serving port. Where the DaemonSet
+// leaves the waits to the defaults, it adds the short ones. Options.Env and
+// then overrides are applied on top: NAME=value sets a variable, and NAME alone removes it.
 func (b *Bed) PodEnv(ctx context.Context, node string, overrides ...string) ([]string, error) {
 	env, _, err := b.podEnv(ctx, node, overrides)
 	return env, err
@@ -48,7 +55,16 @@ func (b *Bed) podEnv(ctx context.Context, node string, overrides []string) (env 
 	}
 	values["KUBECONFIG"] = kubeconfig.Name()
 	values["LANDB_METRICS_BIND_ADDRESS"] = "127.0.0.1:0"
-	delete(values, "LANDB_CHECK_DNS") // it would ask the machine's resolver; a test turns it on with a server of its own
+	values[dnsServer] = b.DNS.Addr
+	if values[servingPorts] != "none" {
+		values[servingPorts] = strconv.Itoa(int(b.ServingPort()))
+	}
+	for name, wait := range shortWaits {
+		// Without the guard there is no delay to shorten.
+		if _, given := values[name]; !given && !b.options.RealWaits && (name != "LANDB_REMOVAL_DELAY" || values["LANDB_GUARD_REMOVALS"] != "false") {
+			values[name] = wait.String()
+		}
+	}
 
 	for _, override := range slices.Concat(b.options.Env, overrides) {
 		if name, value, ok := strings.Cut(override, "="); ok {
@@ -56,6 +72,9 @@ func (b *Bed) podEnv(ctx context.Context, node string, overrides []string) (env 
 		} else {
 			delete(values, name)
 		}
+	}
+	if server, err := netip.ParseAddrPort(values[dnsServer]); err != nil || !server.Addr().IsLoopback() {
+		return nil, "", fmt.Errorf("%s is %q, but agents of the test bed ask DNS only on loopback", dnsServer, values[dnsServer])
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		env = append(env, name+"="+values[name])
@@ -87,7 +106,7 @@ func (b *Bed) resolve(ctx context.Context, container corev1.Container, node stri
 		case from.FieldRef != nil && from.FieldRef.FieldPath == "metadata.namespace":
 			values[v.Name] = Namespace
 		case from.FieldRef != nil && from.FieldRef.FieldPath == "status.hostIP":
-			values[v.Name] = "" // a test that wants the port check gives an address on loopback
+			values[v.Name] = b.NodeAddress(node).String()
 		case from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory":
 			values[v.Name] = strconv.FormatInt(container.Resources.Limits.Memory().Value()/max(1, from.ResourceFieldRef.Divisor.Value()), 10)
 		default:
@@ -97,10 +116,10 @@ func (b *Bed) resolve(ctx context.Context, container corev1.Container, node stri
 	return values, nil
 }
 
-// LaptopEnv returns an operator's variables: the admin's kubeconfig, the five
-// OS_* variables, and extra.
+// LaptopEnv returns an operator's variables: the admin's kubeconfig, the Bed's DNS,
+// the five OS_* variables, and extra.
 func (b *Bed) LaptopEnv(extra ...string) []string {
-	return slices.Concat([]string{"KUBECONFIG=" + b.Kubeconfig}, b.Cloud.Credentials().Env(), extra)
+	return slices.Concat([]string{"KUBECONFIG=" + b.Kubeconfig, dnsServer + "=" + b.DNS.Addr}, b.Cloud.Credentials().Env(), extra)
 }
 
 // Command returns what Run would start. It inherits no variable, so a developer's

@@ -31,6 +31,8 @@ type Node struct {
 	Labels, Annotations map[string]string
 	NoProviderID        bool
 	NotReady            bool
+	// NotServing leaves the node's port closed, until SetServing.
+	NotServing bool
 	// Since is when the Ready condition last changed. The default is an hour
 	// ago, because the agent of a newly Ready node polls its server.
 	Since time.Time
@@ -40,11 +42,15 @@ type Node struct {
 	Metadata map[string]string
 }
 
-// AddNode creates a Node and returns its server. It starts no agent.
+// AddNode creates a Node and returns its server. It starts no agent. The Node's
+// InternalIP is on loopback, and its ExternalIP is the one that DNS gives.
 func (b *Bed) AddNode(ctx context.Context, n Node) (*standin.Server, error) {
 	server := n.Server
 	if server == nil {
 		server = b.Cloud.AddServer(n.Name)
+	}
+	if err := b.SetServing(n.Name, !n.NotServing); err != nil {
+		return nil, err
 	}
 	server.SetMetadata(n.Metadata)
 	b.mu.Lock()
@@ -62,6 +68,10 @@ func (b *Bed) AddNode(ctx context.Context, n Node) (*standin.Server, error) {
 	maps.Copy(node.Labels, n.Labels)
 	if !n.NoProviderID {
 		node.Spec.ProviderID = server.ProviderID()
+	}
+	node.Status.Addresses = []corev1.NodeAddress{
+		{Type: corev1.NodeInternalIP, Address: b.NodeAddress(n.Name).String()},
+		{Type: corev1.NodeExternalIP, Address: server.Address.String()},
 	}
 	node.Status.Conditions = []corev1.NodeCondition{readyCondition(!n.NotReady, cmp.Or(n.Since, time.Now().Add(-time.Hour)))}
 	_, err := b.Client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{})

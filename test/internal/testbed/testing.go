@@ -48,6 +48,14 @@ func StartWith(t testing.TB, options Options) *T {
 	return b
 }
 
+// StartNeighbour gives the test another cluster in the same project. DNS is the same for both.
+func (b *T) StartNeighbour(env ...string) *T {
+	b.t.Helper()
+	other := StartWith(b.t, Options{Env: env, Cloud: b.Cloud})
+	other.DNS = b.DNS
+	return other
+}
+
 func (b *T) finish() {
 	b.StopAgents()
 	if b.t.Failed() || b.Err() != nil {
@@ -126,6 +134,11 @@ func (b *T) SetReady(node string, ready bool) {
 func (b *T) SetReadySince(node string, ready bool, since time.Time) {
 	b.t.Helper()
 	b.Must(b.Bed.SetReadySince(b.t.Context(), node, ready, since))
+}
+
+func (b *T) SetServing(node string, serving bool) {
+	b.t.Helper()
+	b.Must(b.Bed.SetServing(node, serving))
 }
 
 func (b *T) Heartbeat(node string) {
