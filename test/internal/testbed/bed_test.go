@@ -148,6 +148,7 @@ func TestCheckNoticesEveryDifference(t *testing.T) {
 		wantError(t, bed.Check(want), tc.want)
 	}
 	server.SetMetadata(right)
+	wantError(t, bed.Check(State{"node-1": want["node-1"].WithoutMark()}), "want no such key")
 	wantError(t, bed.Check(State{}), "the alias keys hold")
 	wantError(t, bed.Check(Numbered(nil, "node-2")), "node-2: no Node")
 	server.DeleteMetadata(AliasKey)

@@ -22,6 +22,8 @@ const (
 type Carried struct {
 	Aliases []string // whole entries, such as "shop--load-0-", in any order
 	Sets    string   // the value of landb-set
+	// Unmarked is for a server that has not been taken over, and so has no owner key.
+	Unmarked bool
 }
 
 // Aliases returns the names, each with the suffix of one number.
@@ -35,11 +37,21 @@ func Aliases(number int, names ...string) Carried {
 
 // And returns c with further whole entries.
 func (c Carried) And(entries ...string) Carried {
-	return Carried{Aliases: slices.Concat(c.Aliases, entries), Sets: c.Sets}
+	c.Aliases = slices.Concat(c.Aliases, entries)
+	return c
 }
 
 // InSets returns c with sets as the value of landb-set.
-func (c Carried) InSets(sets string) Carried { return Carried{Aliases: c.Aliases, Sets: sets} }
+func (c Carried) InSets(sets string) Carried {
+	c.Sets = sets
+	return c
+}
+
+// WithoutMark returns c on a server that has not been taken over.
+func (c Carried) WithoutMark() Carried {
+	c.Unmarked = true
+	return c
+}
 
 // State says what servers carry, by name. Of several servers with one name it
 // means the newest, and a Node's server that it leaves out carries nothing.
@@ -114,7 +126,7 @@ func (b *Bed) checkServer(server *standin.Server, want Carried) error {
 		return fmt.Errorf("LANDB lists %q, though the alias keys hold %q", listed, aliases)
 	}
 	owner := ""
-	if len(aliases) > 0 || want.Sets != "" {
+	if (len(aliases) > 0 || want.Sets != "") && !want.Unmarked {
 		owner = b.ClusterID
 	}
 	return errors.Join(checkKey(metadata, SetKey, want.Sets), checkKey(metadata, OwnerKey, owner))
