@@ -22,14 +22,15 @@ import (
 	"landb-alias-agent/agent/backoff"
 )
 
-// recorder is client-go's, less its queue, which drops all past 1,000 Events. Repeats are still
-// combined, and one object still gets only so many. Each queue sends one request at a time, so
-// a flood takes little of the API server, and the Events of Nodes have a queue of their own.
+// eventTries is how many 5xx answers an Event may get, in about a minute.
+const eventTries = 5
+
+// recorder stands in for client-go's broadcaster, which drops all past 1,000 queued Events, and has
+// one queue, in which a flood or one failing Event would hold up the Events of Nodes.
 type recorder struct {
 	source        corev1.EventSource
 	logger        klog.Logger
-	sink          record.EventSink
-	nodes, others workqueue.TypedInterface[*record.EventCorrelateResult]
+	nodes, others eventQueue
 
 	mu         sync.Mutex
 	correlator *record.EventCorrelator
@@ -37,26 +38,24 @@ type recorder struct {
 	serial int64
 }
 
+type eventQueue = workqueue.TypedDelayingInterface[*queuedEvent]
+
+type queuedEvent struct {
+	*record.EventCorrelateResult
+	tries int
+}
+
 // startRecorder sends Events until ctx ends.
 func startRecorder(ctx context.Context, sink record.EventSink, node string) *recorder {
-	r := &recorder{
-		source: corev1.EventSource{Component: "landb-alias-agent", Host: node}, logger: klog.FromContext(ctx), sink: sink,
-		nodes: workqueue.NewTyped[*record.EventCorrelateResult](), others: workqueue.NewTyped[*record.EventCorrelateResult](),
-		// The default lets 25 Events through and then one in five minutes, which would hide a Node's last change.
-		correlator: record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{BurstSize: 50, QPS: 1, SpamKeyFunc: func(e *corev1.Event) string {
-			return fmt.Sprint(e.InvolvedObject, e.Reason)
-		}}),
+	return &recorder{
+		source: corev1.EventSource{Component: "landb-alias-agent", Host: node}, logger: klog.FromContext(ctx),
+		nodes: startSending(ctx, sink), others: startSending(ctx, sink),
+		correlator: record.NewEventCorrelatorWithOptions(record.CorrelatorOptions{
+			// The defaults merge different messages from the tenth on, and past 25 pass one Event in five minutes.
+			KeyFunc:   func(e *corev1.Event) (string, string) { return e.Message, "" },
+			BurstSize: 50, QPS: 1, SpamKeyFunc: func(e *corev1.Event) string { return fmt.Sprint(e.InvolvedObject, e.Reason) },
+		}),
 	}
-	for _, queue := range []workqueue.TypedInterface[*record.EventCorrelateResult]{r.nodes, r.others} {
-		context.AfterFunc(ctx, queue.ShutDown)
-		go func() {
-			for event, shutdown := queue.Get(); !shutdown && ctx.Err() == nil; event, shutdown = queue.Get() {
-				r.deliver(ctx, event)
-				queue.Done(event)
-			}
-		}()
-	}
-	return r
 }
 
 func (r *recorder) Event(object runtime.Object, kind, reason, message string) {
@@ -90,33 +89,46 @@ func (r *recorder) AnnotatedEventf(object runtime.Object, annotations map[string
 	if err != nil {
 		r.logger.Error(err, "Failed to record an Event", "reason", reason)
 	} else if !event.Skip {
-		queue.Add(event)
+		queue.Add(&queuedEvent{EventCorrelateResult: event})
 	}
 }
 
-// deliver waits out an API server that is away or busy, and gives up only on an Event that it rejects.
-func (r *recorder) deliver(ctx context.Context, event *record.EventCorrelateResult) {
-	for retry := backoff.Outage(); backoff.Sleep(ctx, time.Until(retry.Until())); retry.Fail(time.Now(), 0) {
-		var err error
-		if event.Event.Count > 1 {
-			_, err = r.sink.Patch(event.Event, event.Patch)
+// startSending makes one request at a time. It waits out an API server that is away or busy.
+// An Event that fails goes to the back, so it holds up no other.
+func startSending(ctx context.Context, sink record.EventSink) eventQueue {
+	queue, outage := workqueue.NewTypedDelayingQueue[*queuedEvent](), backoff.Outage()
+	context.AfterFunc(ctx, queue.ShutDown)
+	go func() {
+		for e, shutdown := queue.Get(); !shutdown && backoff.Sleep(ctx, time.Until(outage.Until())); e, shutdown = queue.Get() {
+			err := e.send(sink)
+			queue.Done(e)
+			status, answered := errors.AsType[*apierrors.StatusError](err)
+			switch {
+			case err == nil, apierrors.IsAlreadyExists(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+				outage.Reset()
+			case !answered, apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err):
+				if !outage.Failing() {
+					klog.FromContext(ctx).Error(err, "Failed to send an Event, will retry", "reason", e.Event.Reason)
+				}
+				outage.Fail(time.Now(), 0)
+				queue.Add(e)
+			case status.ErrStatus.Code >= http.StatusInternalServerError && e.tries+1 < eventTries:
+				queue.AddAfter(e, 4*time.Second<<e.tries)
+				e.tries++
+			default:
+				klog.FromContext(ctx).Error(err, "The API server rejected an Event", "reason", e.Event.Reason, "message", e.Event.Message)
+			}
 		}
-		if event.Event.Count == 1 || apierrors.IsNotFound(err) {
-			_, err = r.sink.Create(event.Event)
-		}
-		switch {
-		case err == nil, apierrors.IsAlreadyExists(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-			return
-		case rejected(err):
-			r.logger.Error(err, "The API server rejected an Event", "reason", event.Event.Reason, "message", event.Event.Message)
-			return
-		case !retry.Failing():
-			r.logger.Error(err, "Failed to send an Event, will retry", "reason", event.Event.Reason)
-		}
-	}
+	}()
+	return queue
 }
 
-func rejected(err error) bool {
-	status, answered := errors.AsType[*apierrors.StatusError](err)
-	return answered && status.ErrStatus.Code < http.StatusInternalServerError && !apierrors.IsTooManyRequests(err) && !apierrors.IsUnauthorized(err)
+func (e *queuedEvent) send(sink record.EventSink) (err error) {
+	if e.Event.Count > 1 {
+		_, err = sink.Patch(e.Event, e.Patch)
+	}
+	if e.Event.Count == 1 || apierrors.IsNotFound(err) {
+		_, err = sink.Create(e.Event)
+	}
+	return err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -15,23 +16,30 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// slowSink takes 50 ms over each Event, and answers with its failures first.
+// slowSink takes 50 ms over each Event, and answers with its failures first. The namespace "broken" always fails.
 type slowSink struct {
 	mu       sync.Mutex
 	failures []error
 	counts   map[string]int32
+	messages []string
+	broken   int
 }
 
 func (s *slowSink) Create(e *corev1.Event) (*corev1.Event, error) {
 	time.Sleep(50 * time.Millisecond)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if e.Namespace == "broken" {
+		s.broken++
+		return nil, apierrors.NewInternalError(errors.New("a webhook is down"))
+	}
 	if len(s.failures) > 0 {
 		err := s.failures[0]
 		s.failures = s.failures[1:]
 		return nil, err
 	}
 	s.counts[e.Namespace+"/"+e.Name+" "+e.Reason] = e.Count
+	s.messages = append(s.messages, e.Message)
 	return e, nil
 }
 
@@ -83,12 +91,38 @@ func TestRepeatsAreCountedAndHideNoOtherReason(t *testing.T) {
 	})
 }
 
-func TestOnlyARejectedEventIsGivenUp(t *testing.T) {
+func TestAnOutageIsWaitedOutButNotARejection(t *testing.T) {
 	forbidden := apierrors.NewForbidden(corev1.Resource("events"), "", errors.New("no right"))
-	failures := []error{forbidden, io.EOF, apierrors.NewTooManyRequests("busy", 1), apierrors.NewServiceUnavailable("away")}
+	failures := slices.Concat([]error{forbidden}, slices.Repeat([]error{io.EOF, apierrors.NewTooManyRequests("busy", 1)}, eventTries),
+		[]error{apierrors.NewServiceUnavailable("starting")})
 	withRecorder(t, failures, func(t *testing.T, r *recorder, sink *slowSink) {
 		r.Event(aNode, corev1.EventTypeWarning, "SyncFailed", "failed")
 		r.Event(aNode, corev1.EventTypeNormal, "SetUpdated", "updated")
-		sink.expect(t, time.Minute, 1, 1)
+		sink.expect(t, 10*time.Minute, 1, 1)
+	})
+}
+
+func TestDifferentMessagesAreNeverMerged(t *testing.T) {
+	withRecorder(t, nil, func(t *testing.T, r *recorder, sink *slowSink) {
+		var want []string
+		for i := range 13 {
+			want = append(want, fmt.Sprint("Added app-", i))
+			r.Event(aNode, corev1.EventTypeNormal, "AliasesUpdated", want[i])
+		}
+		if sink.expect(t, time.Second, 13, 13); !slices.Equal(sink.messages, want) {
+			t.Errorf("got %q, want %q", sink.messages, want)
+		}
+	})
+}
+
+func TestAnEventThatAlwaysFailsHoldsUpNoOtherAndIsGivenUp(t *testing.T) {
+	withRecorder(t, nil, func(t *testing.T, r *recorder, sink *slowSink) {
+		for _, namespace := range []string{"broken", "web"} {
+			r.Event(&corev1.ObjectReference{Kind: "Ingress", Namespace: namespace, Name: "shop"}, corev1.EventTypeWarning, "HostSkipped", "skipped")
+		}
+		sink.expect(t, 110*time.Millisecond, 1, 1)
+		if sink.expect(t, time.Hour, 1, 1); sink.broken != eventTries {
+			t.Errorf("it was tried %d times, want %d", sink.broken, eventTries)
+		}
 	})
 }
