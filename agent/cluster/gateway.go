@@ -39,12 +39,13 @@ func gatewayAPI(c clients, policy desired.Policy) []*informer {
 	if len(policy.GatewayClasses) == 0 {
 		return nil
 	}
+	reader := policy.Reader()
 	informers := []*informer{
-		gatewayInformer(c, "gateways", func(g *gatewayv1.Gateway) trimmed { return gateway{new(source.ReadGateway(g))} }),
-		gatewayInformer(c, "listenersets", func(s *gatewayv1.ListenerSet) trimmed { return gateway{new(source.ReadListenerSet(s))} }),
+		gatewayInformer(c, "gateways", func(g *gatewayv1.Gateway) trimmed { return gateway{reader.ReadGateway(g)} }),
+		gatewayInformer(c, "listenersets", func(s *gatewayv1.ListenerSet) trimmed { return gateway{reader.ReadListenerSet(s)} }),
 	}
 	for _, resource := range []string{"httproutes", "grpcroutes", "tlsroutes"} {
-		informers = append(informers, gatewayInformer(c, resource, func(r *source.RouteObject) trimmed { return route{new(source.ReadRoute(r))} }))
+		informers = append(informers, gatewayInformer(c, resource, func(r *source.RouteObject) trimmed { return route{reader.ReadRoute(r)} }))
 	}
 	return informers
 }

@@ -117,7 +117,7 @@ func (i *informer) changed(before, after trimmed) {
 		if !was.Report.Equal(is.Report) {
 			i.notify(reportOnly)
 		}
-	default:
+	case !idle(before) || !idle(after):
 		i.notify(significant)
 	}
 }

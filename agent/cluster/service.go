@@ -24,15 +24,18 @@ func services(c clients, policy desired.Policy) []*informer {
 	}
 	if policy.PublishServices {
 		published := newInformer("Services", c.core.Services(""), metav1.ListOptions{}, func(s *corev1.Service) trimmed {
-			if read := policy.Reader().ReadService(s); read != nil {
-				return asker{read}
-			}
-			return nil
+			return asker{policy.Reader().ReadService(s)}
 		})
 		published.needsEndpoints = true
 		informers = append(informers, published)
 	}
 	return informers
+}
+
+// idle reports whether an object is absent, or is a Service that has nothing to do with us.
+func idle(object trimmed) bool {
+	s, asks := object.(asker)
+	return object == nil || asks && s.Object.Kind == source.ServiceKind && len(s.Hosts)+len(s.Skipped) == 0
 }
 
 // endpointSlices returns an informer of one Service's EndpointSlices.
@@ -70,11 +73,11 @@ type unfollowed asker
 
 func (u unfollowed) addTo(b *builder) {
 	unknownEndpoints(asker(u).name()).addTo(b)
-	b.Skipped = append(b.Skipped, source.Skip{Value: u.Hosts[0], Object: u.Request.Object, Reason: reason.TooManyServices})
+	b.Skipped = append(b.Skipped, source.Skip{Value: u.Hosts[0], Object: u.Object, Reason: reason.TooManyServices})
 }
 
 func (s asker) name() types.NamespacedName {
-	return types.NamespacedName{Namespace: s.Request.Object.Namespace, Name: s.Request.Object.Name}
+	return types.NamespacedName{Namespace: s.Object.Namespace, Name: s.Object.Name}
 }
 
 // servicesInUse returns the Services whose endpoints are to be followed, and what
@@ -86,7 +89,7 @@ func servicesInUse(objects []trimmed) (followed []types.NamespacedName, rest []t
 			inUse = append(inUse, s)
 		}
 	}
-	slices.SortStableFunc(inUse, func(a, b asker) int { return cmp.Compare(a.Request.Created, b.Request.Created) })
+	slices.SortStableFunc(inUse, func(a, b asker) int { return cmp.Compare(a.Created, b.Created) })
 	for i, s := range inUse {
 		if i < source.MaxServices {
 			followed = append(followed, s.name())

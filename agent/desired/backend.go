@@ -27,7 +27,7 @@ type Backend struct {
 func (s *State) Backends(node Node, name landb.Name) iter.Seq[Backend] {
 	return func(yield func(Backend) bool) {
 		for _, r := range s.admitted[name] {
-			b := Backend{InPool: node.Ingress && s.serves(node.Pool, r), Controller: r.Object.Kind != source.ServiceKind}
+			b := Backend{InPool: node.Ingress && s.reaches(node, r), Unaccepted: r.KeepOnly, Controller: r.Object.Kind != source.ServiceKind}
 			if r.NeedsEndpoint {
 				b.Service = serviceOf(r)
 			}

@@ -25,11 +25,11 @@ func (s *State) newIndex() index {
 			x.skips[landb.Name(name)] = append(x.skips[landb.Name(name)], skip)
 		}
 	}
-	for i := range s.in.Requests {
-		x.objects[s.in.Requests[i].Object.String()] = &s.in.Requests[i].Object
+	for _, r := range s.in.Requests {
+		x.objects[r.Object.String()] = &r.Object
 	}
-	for i := range s.in.Hostless {
-		x.objects[s.in.Hostless[i].String()] = &s.in.Hostless[i]
+	for _, hostless := range s.in.Hostless {
+		x.objects[hostless.Object.String()] = &hostless.Object
 	}
 	return x
 }

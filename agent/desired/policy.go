@@ -86,17 +86,17 @@ func (p Policy) Digest() string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text)))
 }
 
-// ParseNodeLabels reads a comma-separated list of "key" and "key=value" terms.
+// ParseNodeLabels reads a list of "key" and "key=value" terms.
 // Richer selectors are refused: "a!=b" would match nodes with no label at all.
 func ParseNodeLabels(list string) ([]labels.Selector, error) {
 	var selectors []labels.Selector
-	for _, term := range landb.SplitList(list) {
+	for _, term := range source.List(list) {
 		operator, values := selection.Exists, []string(nil)
 		key, value, exact := strings.Cut(term, "=")
 		if exact {
-			operator, values = selection.Equals, []string{strings.Trim(value, ` "'`)}
+			operator, values = selection.Equals, []string{source.Unquote(value)}
 		}
-		requirement, err := labels.NewRequirement(strings.TrimSpace(key), operator, values)
+		requirement, err := labels.NewRequirement(key, operator, values)
 		if err != nil {
 			return nil, fmt.Errorf("%q is not a label given as key or key=value", term)
 		}

@@ -19,9 +19,9 @@ type Inputs struct {
 	Nodes          []Node
 	Requests       []source.Request
 	DefaultClasses []source.Class
-	// Hostless has the Ingresses and routes that ask for no host, to tell them from deleted ones.
-	Hostless []source.Object
-	// Skipped has what was left out of objects that are past a limit.
+	// Hostless has the objects that ask for no host, to tell them from deleted ones.
+	Hostless []*source.Source
+	// Skipped has what was left out as objects were read.
 	Skipped []source.Skip
 	// Endpoints has, for each Service in use, the nodes where it has a ready endpoint.
 	Endpoints map[types.NamespacedName][]string
@@ -41,14 +41,13 @@ func (in *Inputs) Add(sources ...*source.Source) {
 	}
 	in.Requests = slices.Grow(in.Requests, count)
 	for _, s := range sources {
-		r := s.Request
-		for _, r.Host = range s.Hosts {
-			in.Requests = append(in.Requests, r)
+		for _, host := range s.Hosts {
+			in.Requests = append(in.Requests, source.Request{Host: host, Source: s})
 		}
 		if len(s.Hosts) == 0 {
-			in.Hostless = append(in.Hostless, r.Object)
+			in.Hostless = append(in.Hostless, s)
 		}
-		if !r.Exclude.Excludes() {
+		if !s.Excluded {
 			in.Skipped = append(in.Skipped, s.Skipped...)
 		}
 	}
@@ -67,8 +66,8 @@ type State struct {
 	// reserved has, for each name in an ingress node's annotations, the node that gets it.
 	reserved map[landb.Name]string
 	skipped  []source.Skip
-	// declined has the names that only excluded objects, or those of other classes, ask for. It is for solvers.
-	declined map[landb.Name]reason.Reason
+	// named has the names that other objects than solvers ask for, admitted or not. It is nil if there is no solver.
+	named map[landb.Name]bool
 	// followed has the Services whose names follow their endpoints.
 	followed map[types.NamespacedName]bool
 
@@ -94,54 +93,44 @@ func (p Policy) Decide(in Inputs) *State {
 		}
 	}
 	slices.SortFunc(s.ingress, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
-	s.admitAll()
 	for _, node := range slices.Backward(s.ingress) { // the first by name wins
 		if node.Ready || in.Claiming[node.Name] {
 			s.reserve(node)
 		}
 	}
+	s.admitAll()
 	return s
 }
 
-// admitAll takes cert-manager's solvers last. They copy a host from its own
-// object, but neither its class nor its annotations, and must not undo those.
+// admitAll lets a solver of cert-manager count only for a host that nothing else names. It copies
+// the host from that object, but neither its class nor its annotations, and must not undo those.
 func (s *State) admitAll() {
-	var solvers []*source.Request
-	var told source.Object
-	for i := range s.in.Requests {
-		if r := &s.in.Requests[i]; r.Solver {
-			solvers = append(solvers, r)
-		} else if s.admit(r) && !r.Exclude.Valid() && r.Object != told {
-			told, s.skipped = r.Object, append(s.skipped, source.Skip{Value: string(r.Exclude), Object: r.Object, Reason: reason.BadExclusion})
+	if slices.ContainsFunc(s.in.Requests, func(r source.Request) bool { return r.Solver }) {
+		s.named = map[landb.Name]bool{}
+		for name := range s.reserved {
+			s.named[name] = true
 		}
-	}
-	if len(solvers) == 0 {
-		return
-	}
-	s.declined = map[landb.Name]reason.Reason{}
-	for _, skip := range s.skipped {
-		if skip.Reason == reason.Excluded || skip.Reason == reason.ClassNotAdmitted {
-			if name, _ := source.ParseHost(skip.Value); s.admitted[name] == nil {
-				s.declined[name] = skip.Reason
+		for _, r := range s.in.Requests {
+			if name, _ := source.ParseHost(r.Host); !r.Solver {
+				s.named[name] = true
 			}
 		}
 	}
-	for _, r := range solvers {
-		s.admit(r)
+	for i := range s.in.Requests {
+		s.admit(&s.in.Requests[i])
 	}
 }
 
-func (s *State) admit(r *source.Request) bool {
+func (s *State) admit(r *source.Request) {
 	name, why := s.Judge(*r)
 	if why != "" {
 		s.skipped = append(s.skipped, source.Skip{Value: r.Host, Object: r.Object, Reason: why})
-		return false
+		return
 	}
 	s.admitted[name] = append(s.admitted[name], r)
 	if r.NeedsEndpoint {
 		s.followed[serviceOf(r)] = true
 	}
-	return true
 }
 
 func (s *State) reserve(node Node) {
@@ -149,7 +138,7 @@ func (s *State) reserve(node Node) {
 		s.reserved[name] = node.Name
 	}
 	for _, text := range node.Aliases {
-		if entry, why := parseAlias(text); why == "" {
+		if entry, why := source.ParseAlias(text); why == "" {
 			s.reserved[entry.Name] = node.Name
 		}
 	}
@@ -160,7 +149,7 @@ func (s *State) Judge(r source.Request) (landb.Name, reason.Reason) {
 	name, why := source.ParseHost(r.Host)
 	switch {
 	case why == reason.OtherDomain:
-	case r.Exclude.Excludes():
+	case r.Excluded:
 		why = reason.Excluded
 	case r.Obstacle != "":
 		why = r.Obstacle
@@ -168,14 +157,21 @@ func (s *State) Judge(r source.Request) (landb.Name, reason.Reason) {
 		why = reason.NotAccepted
 	case !s.serves(nil, &r):
 		why = reason.ClassNotAdmitted
-	case r.Solver && s.declined[name] != "":
-		why = s.declined[name]
+	case r.Solver && s.named[name]:
+		why = reason.Solver
+	case len(r.ExternalIPs) > 0 && !slices.ContainsFunc(s.ingress, func(n Node) bool { return n.hasAnyOf(r.ExternalIPs) }):
+		why = reason.NoExternalIP
 	case why == reason.Wildcard && r.Object.HasListeners():
 		why = reason.WildcardListener
 	case s.nodeNames[name]:
 		why = reason.NodeName
 	}
 	return name, why
+}
+
+// reaches reports whether a request is for the node, were that an ingress node.
+func (s *State) reaches(node Node, r *source.Request) bool {
+	return s.serves(node.Pool, r) && (len(r.ExternalIPs) == 0 || node.hasAnyOf(r.ExternalIPs))
 }
 
 // serves reports whether the request's class passes the policy and then the pool.

@@ -2,10 +2,10 @@ package desired
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -15,8 +15,6 @@ import (
 	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
 )
-
-var now = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
 func edge(name string) Node { return Node{Name: name, Ready: true, Ingress: true} }
 
@@ -30,14 +28,35 @@ func ingress(field, annotation string, hosts ...string) []source.Request {
 	}
 	i.Spec.TLS = []networkingv1.IngressTLS{{Hosts: hosts}}
 	i.Spec.Rules = []networkingv1.IngressRule{{Host: hosts[0]}, {}}
-	return inputsOf("", source.Reader{}.ReadIngress(i)).Requests
+	return requests(source.Reader{}.ReadIngress(i))
+}
+
+func requests(sources ...*source.Source) []source.Request {
+	var in Inputs
+	in.Add(sources...)
+	return in.Requests
+}
+
+// entries returns what the first node should carry under a number.
+func entries(state *State, number landb.Suffix) []landb.Entry {
+	want := state.Want(state.Nodes()[0])
+	var all []landb.Entry
+	for _, name := range state.Names() {
+		if state.InPool(want.Node, name) {
+			all = append(all, landb.Entry{Name: name, Suffix: number})
+		}
+	}
+	if host, why := want.TemplateHost(number); host != "" && why == "" {
+		all = append(all, landb.Entry{Name: host, Suffix: landb.NoSuffix})
+	}
+	return landb.Sorted(all, want.Declared())
 }
 
 // carries returns what the first node gets under number 1, and the reasons for what it does not.
 func carries(p Policy, in Inputs) string {
-	state := p.Decide(in, now)
+	state := p.Decide(in)
 	want := state.Want(in.Nodes[0])
-	words := landb.Texts(want.Entries(1))
+	words := landb.Texts(entries(state, 1))
 	for _, skip := range slices.Concat(state.Skipped(), want.Skipped(1)) {
 		words = append(words, string(skip.Reason))
 	}
@@ -106,22 +125,12 @@ func TestABadHostHarmsNoOther(t *testing.T) {
 		"a--load-1.cern.ch":                   "good--load-1- ReservedSuffix",
 		"a,b.cern.ch":                         "good--load-1- InvalidName",
 		".cern.ch":                            "good--load-1- InvalidName",
+		"a.cern.ch.cern.ch":                   "good--load-1- DomainTwice",
 		"other.cern.ch":                       "good--load-1- NodeName",
 	} {
 		in := Inputs{Nodes: []Node{edge("n"), edge("other.cern.ch")}, Requests: ingress("", "", "good.cern.ch", host)}
 		if got := carries(Policy{}, in); got != want {
 			t.Errorf("%s: got %q, want %q", host, got, want)
-		}
-	}
-}
-
-func TestEveryReasonIsExplained(t *testing.T) {
-	for _, r := range []reason.Reason{
-		reason.OtherDomain, reason.Excluded, reason.ClassNotAdmitted, reason.NotAccepted, reason.Wildcard, reason.TooLong, reason.ReservedSuffix,
-		reason.InvalidName, reason.NodeName, reason.NameTaken, reason.NotIngressNode, reason.SetsTooLong, reason.BadExclusion,
-	} {
-		if r.Cause() == "" || r.Remedy() == "" {
-			t.Errorf("%s lacks a cause or a remedy", r)
 		}
 	}
 }
@@ -147,7 +156,6 @@ func TestNamesOfANodesOwn(t *testing.T) {
 		{node: Node{Aliases: []string{"NATS--load-2", "legacy.cern.ch", "b_d", "n"}}, want: "legacy nats--load-2- InvalidName NodeName"},
 		{node: Node{Aliases: []string{"app--load-7-"}}, asked: "app", want: "app--load-7-"},
 		{node: Node{Ingress: true, Aliases: []string{"app--load-7-"}}, asked: "app", want: "app--load-1- edge-1 NameTaken"},
-		{node: Node{Exclude: "maybe"}, want: "BadExclusion"},
 	} {
 		tc.node.Name, tc.node.Ready = "n", true
 		in := Inputs{Nodes: []Node{tc.node, tc.other}}
@@ -160,96 +168,115 @@ func TestNamesOfANodesOwn(t *testing.T) {
 	}
 }
 
-func TestCarriedNumbers(t *testing.T) {
+func TestHostNumber(t *testing.T) {
 	template, err := ParseTemplate("{nodeName}-{nodeId}0.cern.ch")
 	if err != nil {
 		t.Fatal(err)
 	}
-	node := edge("n1")
-	node.Aliases = []string{"nats--load-2-"}
-	want := Policy{HostTemplate: template}.Decide(Inputs{Nodes: []Node{node}, Requests: ingress("", "", "app.cern.ch")}, now).Want(node)
-	have := landb.Metadata{"landb-alias": "app--load-4-,old--load-3-,nats--load-2-,n1-110,n1-070,n2-50"}
-	if got := fmt.Sprint(want.Carried(have), want.Occupied(have)); got != "[4 11] [3 4 11]" {
-		t.Errorf("carried and occupied are %s", got)
-	}
-}
-
-func TestSetsTooLongAreLeftAsTheyAre(t *testing.T) {
-	have := landb.Metadata{"landb-set": "OLD"}
-	for length, calls := range map[int]int{255: 1, 256: 0} {
-		node := Node{Ready: true, Sets: []string{strings.Repeat("é", length)}}
-		want := Policy{}.Decide(Inputs{}, now).Want(node)
-		if len(want.SetCalls(have, "c")) != calls || len(want.Skipped(0)) != 1-calls {
-			t.Errorf("%d characters: calls %v, skipped %v", length, want.SetCalls(have, "c"), want.Skipped(0))
+	want := Policy{HostTemplate: template}.Decide(Inputs{}).Want(edge("n1"))
+	for name, number := range map[landb.Name]landb.Suffix{"n1-110": 11, "n1-070": landb.NoSuffix, "n2-50": landb.NoSuffix} {
+		if got, _ := want.HostNumber(name); got != number {
+			t.Errorf("%s has the number %d, want %d", name, got, number)
 		}
 	}
 }
 
-func TestStanding(t *testing.T) {
-	pooled := func(name, pool string) Node {
-		return Node{Name: name, Ready: true, Ingress: true, Pool: source.ParseClasses(pool)}
-	}
-	keep := Policy{KeepLast: true}
+func TestWhereEachKindOfSourceGoes(t *testing.T) {
+	const here, there, nowhere = "192.0.2.1", "192.0.2.2", "192.0.2.9"
+	at := func(ip string) []netip.Addr { return []netip.Addr{netip.MustParseAddr(ip)} }
 	for name, tc := range map[string]struct {
-		policy Policy
-		node   Node
-		others []Node
-		want   Standing
+		kind, class, pool string
+		source.Source
+		want string
 	}{
-		"no grace, even for a clock that is behind": {node: Node{Since: now.Add(time.Hour)}, want: Down},
-		"within its grace":                          {Policy{Grace: time.Minute}, Node{Since: now.Add(-59 * time.Second)}, nil, Kept},
-		"at the end of its grace":                   {Policy{Grace: time.Minute}, Node{Since: now.Add(-time.Minute)}, nil, Down},
-		"the last":                                  {keep, edge("n"), []Node{{Name: "a", Ingress: true}}, Kept},
-		"no ingress node":                           {keep, Node{}, nil, Down},
-		"not the last":                              {keep, edge("n"), []Node{edge("a")}, Down},
-		"not replaced by its own stale self":        {keep, edge("n"), []Node{edge("n")}, Kept},
-		"the last of its pool":                      {keep, pooled("n", "x,y"), []Node{pooled("a", "x")}, Kept},
-		"replaced by two pools":                     {keep, pooled("n", "x,y"), []Node{pooled("a", "x"), pooled("b", "y")}, Down},
-		"pools do not replace every class":          {keep, edge("n"), []Node{pooled("a", "x")}, Kept},
-		"pools replace every admitted class":        {Policy{KeepLast: true, IngressClasses: []source.Class{"x"}}, edge("n"), []Node{pooled("a", "x")}, Down},
+		"a Service, whatever the classes": {kind: "Service", pool: "inner", want: "a--load-1-"},
+		"a Service of the pool":           {kind: "Service", class: "inner", pool: "Inner", want: "a--load-1-"},
+		"or where there is none":          {kind: "Service", class: "inner", want: "a--load-1-"},
+		"a Service of another pool":       {kind: "Service", class: "inner", pool: "outer"},
+		"the node's external IP":          {kind: "Service", Source: source.Source{ExternalIPs: at(here)}, want: "a--load-1-"},
+		"another node's":                  {kind: "Service", Source: source.Source{ExternalIPs: at(there)}},
+		"no ingress node's":               {kind: "Service", Source: source.Source{ExternalIPs: at(nowhere)}, want: "NoExternalIP"},
+		"an obstacle":                     {kind: "Service", Source: source.Source{Obstacle: reason.LoadBalancerService}, want: "LoadBalancerService"},
+		"a route":                         {kind: "HTTPRoute", class: "gw", want: "a--load-1-"},
+		"a route of an Ingress's class":   {kind: "HTTPRoute", class: "nginx", want: "ClassNotAdmitted"},
+		"a route with no Gateway":         {kind: "HTTPRoute", want: "NotAccepted"},
+		"a wildcard listener":             {kind: "Gateway", class: "gw", Source: source.Source{Hosts: []string{"*.cern.ch"}}, want: "WildcardListener"},
+		"a slip is reported":              {kind: "Service", Source: source.Source{Skipped: []source.Skip{{Reason: reason.UnknownKey}}}, want: "a--load-1- UnknownKey"},
+		"unless the object opts out":      {kind: "Service", Source: source.Source{Skipped: []source.Skip{{Reason: reason.UnknownKey}}, Excluded: true}, want: "Excluded"},
 	} {
-		tc.node.Ready = false
-		published := &Inventory{Shared: []landb.Name{"shop"}}
-		in := Inputs{Nodes: tc.others, Inventories: map[string]*Inventory{"a": published, "b": published, "n": published}}
-		if got := tc.policy.Decide(in, now).Standing(tc.node); got != tc.want {
-			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		if tc.Object.Kind, tc.Classes = tc.kind, source.ParseClasses(tc.class); tc.Hosts == nil {
+			tc.Hosts = []string{"a.cern.ch"}
+		}
+		in := Inputs{Nodes: []Node{edge("n"), edge("other"), {Name: "worker", Addresses: at(nowhere)}}}
+		in.Nodes[0].Pool, in.Nodes[0].Addresses, in.Nodes[1].Addresses = source.ParseClasses(tc.pool), at(here), at(there)
+		in.Add(&tc.Source)
+		if got := carries(Policy{IngressClasses: []source.Class{"nginx"}, GatewayClasses: []source.Class{"gw"}}, in); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
 	}
 }
 
-func TestReadNode(t *testing.T) {
-	selectors, err := ParseNodeLabels(` edge , role = "ingress",`)
-	if err != nil {
-		t.Fatal(err)
+func TestASolverNeverChangesWhereAHostIsPublished(t *testing.T) {
+	of := func(class string, excluded bool) *source.Source {
+		return &source.Source{Hosts: []string{"A.cern.ch"}, Classes: source.ParseClasses(class), Excluded: excluded}
 	}
-	type pairs = map[string]string
-	for _, tc := range []struct {
-		labels, annotations pairs
-		want                string
+	for name, tc := range map[string]struct {
+		owners       []*source.Source
+		pinned, want string
 	}{
-		{pairs{"edge": ""}, nil, "true []"},
-		{pairs{"role": "ingress", SetAnnotation: "one"}, nil, `true ["one"]`},
-		{pairs{"role": "Ingress", SetAnnotation: "one"}, pairs{SetAnnotation: ""}, "false []"},
-		{pairs{"edge": "x"}, pairs{source.ExcludeAnnotation: " TRUE\r\n", SetAnnotation: "B  C, A,,B  C"}, `false ["B  C" "A"]`},
-		{pairs{"edge": "x"}, pairs{source.ExcludeAnnotation: "false"}, "true []"},
+		"a Certificate alone needs the name": {want: "a--load-1-"},
+		"of the same pool":                   {owners: []*source.Source{of("outer", false)}, want: "a--load-1- Solver"},
+		"of another pool":                    {owners: []*source.Source{of("inner", false)}, want: "Solver"},
+		"excluded":                           {owners: []*source.Source{of("outer", true)}, want: "Solver Excluded"},
+		"of a class that is not admitted":    {owners: []*source.Source{of("theirs", false)}, want: "Solver ClassNotAdmitted"},
+		"pinned to a node":                   {pinned: "a", want: "a Solver"},
 	} {
-		node := Policy{IngressNodes: selectors}.ReadNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: tc.labels, Annotations: tc.annotations}})
-		if got := fmt.Sprintf("%v %q", node.Ingress, node.Sets); got != tc.want {
-			t.Errorf("%v %v: got %s, want %s", tc.labels, tc.annotations, got, tc.want)
+		solver := source.Reader{}.ReadIngress(&networkingv1.Ingress{
+			ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"acme.cert-manager.io/http01-solver": "true"}},
+			Spec:       networkingv1.IngressSpec{IngressClassName: new("outer"), Rules: []networkingv1.IngressRule{{Host: "a.cern.ch"}}},
+		})
+		node := Node{Name: "n", Ready: true, Ingress: true, Pool: []source.Class{"outer"}, Aliases: source.List(tc.pinned)}
+		in := Inputs{Nodes: []Node{node}, Requests: slices.Concat(requests(solver), requests(tc.owners...))}
+		if got := carries(Policy{IngressClasses: []source.Class{"inner", "outer"}}, in); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
+	}
+}
+
+func TestAServiceWithNoHostIsToldFromADeletedOne(t *testing.T) {
+	var in Inputs
+	in.Add(source.Reader{}.ReadService(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "web"}}))
+	for object, want := range map[string]string{"Service team/web": " no longer asks for it", "Service team/gone": " was deleted"} {
+		if got := (Policy{}).Decide(in).WhyDropped("a", object).Cause; got != object+want {
+			t.Errorf("got %q, want %q", got, object+want)
+		}
+	}
+}
+
+func TestNamespacesTakeTurns(t *testing.T) {
+	var in Inputs
+	var all []landb.Entry
+	for i, name := range []landb.Name{"a1", "a2", "a3", "b1", "b2", "c1"} {
+		all = append(all, landb.Entry{Name: name})
+		in.Add(&source.Source{Hosts: []string{name.Host()}, Object: source.Object{Namespace: string(name[:1])}, Created: int64(-i)}) // the last is the oldest
+	}
+	order := Policy{}.Decide(in).Want(edge("n")).OrderBy(func(name landb.Name) bool { return name == "a1" })
+	if got := fmt.Sprint(landb.Names(order.InTurn(append(all, landb.Entry{Name: "own"})))); got != "[own a1 a3 b2 c1 a2 b1]" {
+		t.Errorf("got %s", got)
 	}
 }
 
 func FuzzNames(f *testing.F) {
 	f.Add("App.cern.ch.", "nats--load-2-", "{nodeName}-{nodeId}.cern.ch")
 	f.Add("a,b:c;.cern.ch", "x--load-1--load-2", "{{nodeId}}.cern.ch")
+	f.Add("a.cern.ch.cern.ch", "b.cern.ch--load-1-.cern.ch", "{nodeId}.cern.ch.cern.ch")
 	f.Fuzz(func(t *testing.T, host, alias, text string) {
 		template, _ := ParseTemplate(text)
 		node := Node{Name: "n", Ready: true, Ingress: true, Host: alias, Aliases: []string{alias}}
-		want := Policy{HostTemplate: template}.Decide(Inputs{Nodes: []Node{node}, Requests: ingress("", "", host)}, now).Want(node)
-		written, _ := want.Outcome(nil, 7, 128, "c")
-		if got := written.Entries(); !slices.Equal(got, want.Entries(7)) {
-			t.Errorf("wanted %v, but the server would read as %v", want.Entries(7), got)
+		want := entries(Policy{HostTemplate: template}.Decide(Inputs{Nodes: []Node{node}, Requests: ingress("", "", host)}), 7)
+		written := landb.Metadata{}.After(landb.Metadata{}.AliasCalls(want, "c")...)
+		if got := written.Entries(); !slices.Equal(got, want) {
+			t.Errorf("wanted %v, but the server would read as %v", want, got)
 		}
 		for key, value := range written {
 			if len(value) > landb.MaxValue {

@@ -12,13 +12,6 @@ import (
 	"landb-alias-agent/agent/source"
 )
 
-// parseAlias reads one item of AliasesAnnotation, where the domain is optional.
-func parseAlias(text string) (landb.Entry, reason.Reason) {
-	entry := landb.ParseEntry(strings.TrimSuffix(source.Normalize(text), landb.Domain))
-	entry.Name = landb.Name(strings.TrimSuffix(string(entry.Name), landb.Domain))
-	return entry, source.CheckName(string(entry.Name))
-}
-
 const (
 	nodeID   = "{nodeId}"
 	nodeName = "{nodeName}"

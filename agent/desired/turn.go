@@ -34,7 +34,7 @@ func (s *State) turns(node Node, publishedElsewhere func(landb.Name) bool) map[l
 			tier = 0
 		}
 		for _, r := range requests {
-			if s.serves(node.Pool, r) {
+			if s.reaches(node, r) {
 				asks = append(asks, ask{Request: r, name: name, tier: tier})
 			}
 		}

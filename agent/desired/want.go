@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/validation"
-
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
@@ -24,7 +22,7 @@ type Want struct {
 
 // Want returns what the node asks for. It may be a later reading than the state's own.
 func (s *State) Want(node Node) Want {
-	w := Want{Node: node, state: s, templated: node.Ingress && s.policy.HostTemplate != Template{}}
+	w := Want{Node: node, state: s, skipped: slices.Clip(node.unread), templated: node.Ingress && s.policy.HostTemplate != Template{}}
 	if node.Host != "" {
 		name, why := w.ownHost()
 		if w.add(node.Host, landb.Entry{Name: name, Suffix: landb.NoSuffix}, why) {
@@ -32,19 +30,13 @@ func (s *State) Want(node Node) Want {
 		}
 	}
 	for _, text := range node.Aliases {
-		entry, why := parseAlias(text)
+		entry, why := source.ParseAlias(text)
 		if why == "" {
 			why = w.conflict(entry.Name)
 		}
 		w.add(text, entry, why)
 	}
 	w.fixed = landb.Sorted(w.fixed)
-	if !node.Exclude.Valid() {
-		w.skip(string(node.Exclude), reason.BadExclusion)
-	}
-	if node.badWithdraw != "" {
-		w.skip(node.badWithdraw, reason.BadWithdrawal)
-	}
 	return w
 }
 
@@ -135,15 +127,16 @@ func (w Want) FitsTemplate(name landb.Name) bool {
 func (w Want) NamesInDoubt() bool {
 	_, why := parseOwnHost(w.Node.Host)
 	return w.Node.Host != "" && why != "" || slices.ContainsFunc(w.Node.Aliases, func(text string) bool {
-		_, why := parseAlias(text)
+		_, why := source.ParseAlias(text)
 		return why != ""
 	})
 }
 
 // PoolInDoubt reports whether an item of the node's pool cannot be read.
-func (w Want) PoolInDoubt() bool {
-	return slices.ContainsFunc(w.Node.Pool, func(class source.Class) bool { return len(validation.IsQualifiedName(string(class))) > 0 })
-}
+func (w Want) PoolInDoubt() bool { return w.Node.hasUnread(reason.BadClass) }
+
+// SetsInDoubt reports whether an item of the node's sets cannot be read.
+func (w Want) SetsInDoubt() bool { return w.Node.hasUnread(reason.BadSet) }
 
 // Declared returns the entries that the node's annotations give outright, sorted.
 func (w Want) Declared() []landb.Entry { return w.fixed }

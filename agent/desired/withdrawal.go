@@ -38,8 +38,8 @@ type Withdrawal struct {
 }
 
 // Annotated is the sign that counts whatever the settings.
-var Annotated = &Withdrawal{"annotation", IsStaying, "node has the annotation " + WithdrawAnnotation, func(n *corev1.Node) bool {
-	on, _ := source.Switch(declared(n, WithdrawAnnotation))
+var Annotated = &Withdrawal{"annotation", IsStaying, "node has the annotation " + source.WithdrawAnnotation, func(n *corev1.Node) bool {
+	_, on, _ := source.ReadSwitch(n, source.WithdrawAnnotation)
 	return on || withdrawsAlways(n)
 }}
 
@@ -52,7 +52,8 @@ var withdrawals = []*Withdrawal{
 }
 
 func withdrawsAlways(n *corev1.Node) bool {
-	return strings.EqualFold(source.Unquote(declared(n, WithdrawAnnotation)), Always)
+	text, _ := source.Declared(n, source.WithdrawAnnotation)
+	return strings.EqualFold(source.Unquote(text), Always)
 }
 
 func excludedFromBalancers(n *corev1.Node) bool {

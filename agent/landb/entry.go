@@ -99,18 +99,3 @@ func Texts(entries []Entry) []string {
 	}
 	return texts
 }
-
-// SplitList reads a list as people type it: items part at commas and line ends,
-// lose the spaces and quotes around them, and count once. Order is kept.
-func SplitList(list string) []string {
-	var items []string
-	seen := map[string]bool{"": true}
-	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\n' }) {
-		item = strings.TrimSpace(strings.Trim(strings.TrimSpace(item), `"'`))
-		if !seen[item] {
-			seen[item] = true
-			items = append(items, item)
-		}
-	}
-	return items
-}

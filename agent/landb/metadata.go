@@ -64,7 +64,14 @@ func (m Metadata) parse() (entries []Entry, regular bool) {
 }
 
 // Sets returns the LANDB sets that the server is in.
-func (m Metadata) Sets() []string { return SplitList(m[setKey]) }
+func (m Metadata) Sets() (sets []string) {
+	for set := range strings.SplitSeq(m[setKey], ",") {
+		if set = strings.TrimSpace(set); set != "" && !slices.Contains(sets, set) {
+			sets = append(sets, set)
+		}
+	}
+	return sets
+}
 
 // Owner returns the cluster that marked the server, or "" if none did.
 func (m Metadata) Owner() ClusterID { return ClusterID(m[ownerKey]) }

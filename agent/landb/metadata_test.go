@@ -42,18 +42,6 @@ func TestParseEntry(t *testing.T) {
 	}
 }
 
-func TestSplitList(t *testing.T) {
-	want := []string{"WEB SERVERS", "db"}
-	for _, list := range []string{
-		"WEB SERVERS,db", " WEB SERVERS , db ,", ",WEB SERVERS,,db,WEB SERVERS", "WEB SERVERS\r\ndb\r\n",
-		`"WEB SERVERS", 'db'`, `"WEB SERVERS,db"`,
-	} {
-		if got := SplitList(list); !slices.Equal(got, want) {
-			t.Errorf("SplitList(%q) = %q, want %q", list, got, want)
-		}
-	}
-}
-
 func TestAliasCalls(t *testing.T) {
 	twin := "landb-alias "
 	both := entries("a--load-1-", "b--load-1-")
@@ -108,6 +96,9 @@ func TestSetAndOwnerCalls(t *testing.T) {
 		"order in a set is kept": {
 			Metadata{"landb-set": "c,A B"}.SetCalls([]string{"A B", "c"}, owner),
 			[]Call{{Post: Metadata{"landb-set": "A B,c", "k8s-landb-owner": "ours"}}},
+		},
+		"a list that was written as it was typed is rewritten": {
+			Metadata{"landb-set": `"A";"B"`}.SetCalls([]string{"A", "B"}, owner), []Call{{Post: Metadata{"landb-set": "A,B", "k8s-landb-owner": "ours"}}},
 		},
 		"a blank set goes":        {Metadata{"landb-set": ""}.SetCalls(nil, owner), []Call{{Delete: "landb-set"}}},
 		"unmarked":                {Metadata{"landb-set": "c"}.OwnerCalls(owner), mark},

@@ -158,7 +158,7 @@ func (r *Ranking) checkReadiness(s *standing) {
 	}
 	s.graces[notReady] = s.notReadySince
 	// With no grace a node is down at once, even for a clock that runs behind its own.
-	if grace := r.State.Policy().Grace; grace > 0 && !s.node.Deleted && !s.node.OutOfService && !s.node.Exclude.Excludes() {
+	if grace := r.State.Policy().Grace; grace > 0 && !s.node.Deleted && !s.node.OutOfService && !s.node.Excluded {
 		s.up, s.expires = r.Now.Before(s.notReadySince.Add(grace)), backoff.Next(r.Now, s.notReadySince.Add(grace))
 	}
 }

@@ -53,7 +53,7 @@ func (e *evaluation) removeAtOnce() {
 		case it.Form == HandSet:
 		case node.Deleted:
 			it.remove("Node was deleted")
-		case node.Exclude.Excludes() && (down || it.Fate == Remove && it.Form != Set):
+		case node.Excluded && (down || it.Fate == Remove && it.Form != Set):
 			it.remove("node is excluded")
 		case node.OutOfService && down:
 			it.remove("node is out of service")

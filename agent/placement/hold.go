@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 )
 
 // fewestHeld is the least number of waiting names that is taken for a slip.
@@ -178,5 +178,5 @@ func (h Held) Message(node string) string {
 		cause += ", among others"
 	}
 	return fmt.Sprintf("Holding the removal of %.300s (%.200s), as %s; %s. If it is meant, run: kubectl annotate --overwrite node %s %s=%s",
-		strings.Join(what, " and "), cause, strings.Join(rules, ", or "), strings.Join(remedies, ", or "), node, desired.ApproveAnnotation, h.ID)
+		strings.Join(what, " and "), cause, strings.Join(rules, ", or "), strings.Join(remedies, ", or "), node, source.ApproveAnnotation, h.ID)
 }

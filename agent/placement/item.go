@@ -136,7 +136,7 @@ func (e *evaluation) setItem(set string) *item {
 	case slices.Contains(e.node.Sets, set):
 	case !e.trusted && (!known || before.Form == HandSet):
 		it.Decision = Decision{Fate: Remove, Form: HandSet, Cause: desired.NobodyAsks}
-	case !tooLong(e.node.Sets):
+	case !tooLong(e.node.Sets) && !e.want.SetsInDoubt():
 		it.Fate, it.Cause = Remove, "node's sets changed"
 	}
 	return it

@@ -14,6 +14,7 @@ const (
 	NoListenerSet    Reason = "NoListenerSet"
 	UnknownParent    Reason = "UnknownParent"
 	WildcardListener Reason = "WildcardListener"
+	Solver           Reason = "Solver"
 )
 
 // Reasons that are probably a mistake, and are reported.
@@ -34,6 +35,18 @@ const (
 	TooManyHosts        Reason = "TooManyHosts"
 	TooManyClasses      Reason = "TooManyClasses"
 	TooManyServices     Reason = "TooManyServices"
+	DomainTwice         Reason = "DomainTwice"
+	UnclearDomain       Reason = "UnclearDomain"
+	BadSet              Reason = "BadSet"
+	BadClass            Reason = "BadClass"
+	BadApproval         Reason = "BadApproval"
+	NoExternalIP        Reason = "NoExternalIP"
+	KeyOfNodes          Reason = "KeyOfNodes"
+	KeyOfSources        Reason = "KeyOfSources"
+	KeyOfPools          Reason = "KeyOfPools"
+	KeyNotListed        Reason = "KeyNotListed"
+	KeyAsLabel          Reason = "KeyAsLabel"
+	UnknownKey          Reason = "UnknownKey"
 )
 
 // Reasons for which a name or a set that is to go is still on its server.

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -33,6 +34,8 @@ func CheckName(name string) reason.Reason {
 		return reason.Wildcard
 	case strings.Contains(name, landb.SuffixMark):
 		return reason.ReservedSuffix
+	case strings.HasSuffix("."+name, landb.Domain):
+		return reason.DomainTwice
 	case len(name) > maxName:
 		return reason.TooLong
 	}
@@ -46,3 +49,30 @@ func CheckName(name string) reason.Reason {
 	}
 	return ""
 }
+
+// ParseAlias reads one item of AliasesAnnotation, where the domain is optional.
+func ParseAlias(text string) (landb.Entry, reason.Reason) {
+	text = Normalize(text)
+	entry := landb.ParseEntry(text)
+	switch name := string(entry.Name); {
+	case strings.Count(text, landb.Domain) > 1:
+		return entry, reason.DomainTwice
+	case nearDomain.MatchString(name):
+		return entry, reason.UnclearDomain
+	default:
+		return entry, CheckName(name)
+	}
+}
+
+// nearDomain matches the usual slips for the domain, such as shop.cern and shop.cern.c.
+var nearDomain = regexp.MustCompile(`\.cern(\.?[a-z]{1,3})?$|cern\.ch\b`)
+
+// ofOtherDomain reports whether a host outside the domain is plainly meant to be.
+func ofOtherDomain(host string) bool {
+	dot := strings.LastIndex(host, ".")
+	return dot > 0 && strings.Trim(host[dot+1:], "0123456789") != "" && !nearDomain.MatchString(host) &&
+		len(validation.IsDNS1123Subdomain(strings.TrimPrefix(host, "*."))) == 0
+}
+
+// bareName matches what may be meant as a host without its domain.
+var bareName = regexp.MustCompile(`^[^.#]+$`)

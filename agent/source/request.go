@@ -6,12 +6,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-
-	"landb-alias-agent/agent/reason"
 )
 
 // The kinds that are told apart.
 const (
+	NodeKind        = "Node"
 	IngressKind     = "Ingress"
 	ServiceKind     = "Service"
 	GatewayKind     = "Gateway"
@@ -40,22 +39,10 @@ func (o Object) OfGatewayAPI() bool {
 	return o.HasListeners() || o.Kind == "HTTPRoute" || o.Kind == "GRPCRoute" || o.Kind == "TLSRoute"
 }
 
-// Request is one object asking for one host. Every source of names yields these.
+// Request is one object asking for one host.
 type Request struct {
 	Host string
-	// Classes is empty for a classless Ingress and for a route that no Gateway accepted.
-	// For a Service it has the pools that it is narrowed to.
-	Classes []Class
-	Object  Object
-	Exclude Exclusion
-	// Created is the object's creation time in Unix seconds. Within a namespace, older objects get room first.
-	Created int64
-	// Obstacle is a reason against the request that its own kind of object gives.
-	Obstacle reason.Reason
-	// NeedsEndpoint is set for a Service that answers only on the nodes where it has a ready endpoint.
-	NeedsEndpoint bool
-	// Solver is set for an object that cert-manager makes to answer a challenge.
-	Solver bool
+	*Source
 }
 
 // Class is the name of an IngressClass or a GatewayClass, in lower case.
@@ -68,24 +55,4 @@ func ParseClasses(list string) []Class {
 		classes = append(classes, Class(item))
 	}
 	return classes
-}
-
-// Exclusion is the value of ExcludeAnnotation. One that is no boolean excludes nothing.
-type Exclusion string
-
-// ReadExclusion reads an object's annotations.
-func ReadExclusion(annotations map[string]string) Exclusion {
-	return Exclusion(strings.ToLower(Unquote(annotations[ExcludeAnnotation])))
-}
-
-// Excludes reports whether the object opts out.
-func (e Exclusion) Excludes() bool {
-	excluded, _ := Switch(string(e))
-	return excluded
-}
-
-// Valid reports whether the value is a switch.
-func (e Exclusion) Valid() bool {
-	_, valid := Switch(string(e))
-	return valid
 }

@@ -2,7 +2,6 @@ package source
 
 import (
 	"fmt"
-	"slices"
 
 	"landb-alias-agent/agent/reason"
 )
@@ -16,10 +15,7 @@ type Skip struct {
 
 // Quiet reports whether the skip is a matter of course. On a Node none is,
 // since its annotations are meant for this program alone.
-func (s Skip) Quiet() bool {
-	chosen := []reason.Reason{reason.OtherDomain, reason.Excluded, reason.ClassNotAdmitted, reason.NotAccepted, reason.NoListenerSet, reason.UnknownParent, reason.WildcardListener}
-	return slices.Contains(chosen, s.Reason) && s.Object.Kind != "Node"
-}
+func (s Skip) Quiet() bool { return s.Reason.Event() == "" && s.Object.Kind != NodeKind }
 
 // String returns a message for the user, with the remedy.
 func (s Skip) String() string {

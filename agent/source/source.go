@@ -4,6 +4,7 @@ package source
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ import (
 const (
 	maxHosts   = 5000
 	maxClasses = 16
+	maxKeys    = 16
 	// maxText is longer than any valid host, class or boolean.
 	maxText = 300
 )
@@ -27,47 +29,90 @@ const (
 // MaxServices is how many Services may have their endpoints followed, at one watch each.
 const MaxServices = 500
 
-// The annotations of objects that ask for hosts.
-const (
-	// HostsAnnotation may leave out the domain, as a Node's annotations may. Other tools' keys may not.
-	HostsAnnotation   = "landb.cern.ch/hosts"
-	PoolAnnotation    = "landb.cern.ch/ingress-class"
-	ExcludeAnnotation = "landb.cern.ch/exclude"
-)
-
 const (
 	ingressClassAnnotation = "kubernetes.io/ingress.class"
 	solverLabel            = "acme.cert-manager.io/http01-solver"
 )
 
-// Source is all that matters of an object that asks for hosts. It shares no memory with the object.
+// Source is all that matters of an object that may ask for hosts. It keeps none of the object's maps or lists alive.
 type Source struct {
-	// Request is what it asks for, but for the host.
-	Request Request
+	Object Object
+	// Created is the object's creation time in Unix seconds. Within a namespace, older objects get room first.
+	Created int64
 	// Hosts is sorted, and has each host once.
 	Hosts []string
-	// Skipped has one entry for each limit that the object is past.
+	// Classes is empty for a classless Ingress and for a route that no Gateway accepted.
+	// For a Service it has the pools that it is narrowed to.
+	Classes []Class
+	// Skipped has what could not be read, and one entry for each limit that the object is past.
 	Skipped []Skip
+	// Obstacle is a reason against every host that the kind of object itself gives.
+	Obstacle reason.Reason
+	// ExternalIPs are set for a Service that answers only on the nodes that have one of them.
+	ExternalIPs []netip.Addr
+	// NeedsEndpoint is set for a Service that answers only on the nodes where it has a ready endpoint.
+	NeedsEndpoint bool
+	Excluded      bool
+	// Solver is set for an object that cert-manager makes to answer a challenge.
+	Solver bool
+	// KeepOnly is set while the object's listener is not ready. It keeps a published name, and adds none.
+	KeepOnly bool
 }
 
-// NewSource trims an object of any kind, given its hosts and its comma-separated classes.
+// Reader trims the objects that ask for hosts.
+type Reader struct {
+	// HostAnnotations are the annotations whose values list hosts.
+	HostAnnotations []string
+}
+
+// read trims an object of any kind, given its list of classes and the hosts in its spec.
 // What comes first in either list counts, up to the limit.
-func NewSource(apiVersion, kind string, o metav1.Object, classes string, hosts []string) Source {
-	s := Source{Request: Request{
+func (r Reader) read(apiVersion, kind string, o metav1.Object, classes string, hosts []string) *Source {
+	s := &Source{
 		Object:  Object{apiVersion, kind, o.GetNamespace(), o.GetName(), o.GetUID()},
-		Exclude: clip(ReadExclusion(o.GetAnnotations())),
 		Created: o.GetCreationTimestamp().Unix(),
 		Solver:  o.GetLabels()[solverLabel] == "true",
-	}}
-	for i, class := range ParseClasses(classes) {
-		if i == maxClasses || len(class) > validation.DNS1123SubdomainMaxLength && len(s.Skipped) == 0 {
-			s.Skipped = []Skip{{string(clip(class)), s.Request.Object, reason.TooManyClasses}}
-		}
-		if i < maxClasses { // one that is too long matches nothing, but keeps the object from being classless
-			s.Request.Classes = append(s.Request.Classes, clip(class))
+	}
+	s.Skipped = r.Misplaced(o, s.Object)
+	text, excluded, valid := ReadSwitch(o, ExcludeAnnotation)
+	if s.Excluded = excluded; !valid {
+		s.skip(text, reason.BadExclusion)
+	}
+	s.setClasses(ParseClasses(classes))
+	for _, key := range r.HostAnnotations {
+		for _, item := range List(o.GetAnnotations()[key]) {
+			switch host := Normalize(item); {
+			case key == HostsAnnotation && bareName.MatchString(host):
+				hosts = append(hosts, host+landb.Domain)
+			case strings.HasSuffix(host, landb.Domain), ofOtherDomain(host):
+				hosts = append(hosts, host)
+			case len(s.Skipped) < maxHosts:
+				s.skip(item, reason.UnclearDomain)
+			}
 		}
 	}
+	s.setHosts(hosts)
+	return s
+}
 
+func (s *Source) skip(value string, why reason.Reason) {
+	s.Skipped = append(s.Skipped, Skip{clip(value), s.Object, why})
+}
+
+func (s *Source) setClasses(classes []Class) {
+	reported := false
+	for i, class := range classes {
+		if !reported && (i == maxClasses || len(class) > validation.DNS1123SubdomainMaxLength) {
+			reported = true
+			s.skip(string(class), reason.TooManyClasses)
+		}
+		if i < maxClasses { // one that is too long matches nothing, but keeps the object from being classless
+			s.Classes = append(s.Classes, clip(class))
+		}
+	}
+}
+
+func (s *Source) setHosts(hosts []string) {
 	var ours, others []string
 	seen := map[string]bool{"": true}
 	for _, host := range hosts {
@@ -80,12 +125,11 @@ func NewSource(apiVersion, kind string, o metav1.Object, classes string, hosts [
 		}
 	}
 	if len(ours) > maxHosts {
-		s.Skipped = append(s.Skipped, Skip{ours[maxHosts], s.Request.Object, reason.TooManyHosts})
+		s.skip(ours[maxHosts], reason.TooManyHosts)
 	}
 	ours = append(ours, others...) // which are only there to be explained
 	s.Hosts = slices.Clone(ours[:min(len(ours), maxHosts)])
 	slices.Sort(s.Hosts)
-	return s
 }
 
 // clip copies text, since a piece of an annotation would keep all of it in
@@ -95,33 +139,6 @@ func clip[Text ~string](text Text) Text {
 		return Text(strings.ToValidUTF8(fmt.Sprintf("%s...%s", text[:maxText/2], text[len(text)-maxText/2:]), ""))
 	}
 	return Text(strings.Clone(string(text)))
-}
-
-// Reader trims the objects that ask for hosts.
-type Reader struct {
-	// HostAnnotations are the annotations whose values list hosts.
-	HostAnnotations []string
-}
-
-// AnnotatedHosts returns the hosts in an object's HostAnnotations. Quotes and brackets are
-// ignored. Spaces part only whole hosts, so "my shop.cern.ch" is reported and gives no "shop".
-func (r Reader) AnnotatedHosts(o metav1.Object) []string {
-	var hosts []string
-	for _, key := range r.HostAnnotations {
-		for item := range strings.FieldsFuncSeq(o.GetAnnotations()[key], func(c rune) bool { return strings.ContainsRune(",;\r\n\"'[]\ufeff", c) }) {
-			words := strings.Fields(item)
-			if slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(word, ".") }) {
-				words = []string{item}
-			}
-			for _, word := range words {
-				if word = Normalize(word); key == HostsAnnotation && word != "" && !strings.Contains(word, ".") {
-					word += landb.Domain
-				}
-				hosts = append(hosts, word)
-			}
-		}
-	}
-	return hosts
 }
 
 // ReadIngress trims an Ingress to the hosts in its rules, TLS blocks and annotations.
@@ -138,32 +155,35 @@ func (r Reader) ReadIngress(ingress *networkingv1.Ingress) *Source {
 	for _, tls := range ingress.Spec.TLS {
 		hosts = append(hosts, tls.Hosts...)
 	}
-	return new(NewSource("networking.k8s.io/v1", IngressKind, ingress, classes, append(hosts, r.AnnotatedHosts(ingress)...)))
+	return r.read("networking.k8s.io/v1", IngressKind, ingress, classes, hosts)
 }
 
-// ReadService trims a Service. It returns nil for one whose annotations list no host.
+// ReadService trims a Service. One that lists no host is still known, so that it can be told when its names leave.
 func (r Reader) ReadService(service *corev1.Service) *Source {
-	hosts := r.AnnotatedHosts(service)
-	if len(hosts) == 0 {
-		return nil
-	}
-	s := NewSource("v1", ServiceKind, service, service.Annotations[PoolAnnotation], hosts)
-	switch service.Spec.Type {
-	case corev1.ServiceTypeLoadBalancer:
-		s.Request.Obstacle = reason.LoadBalancerService
-	case corev1.ServiceTypeExternalName:
-		s.Request.Obstacle = reason.ExternalNameService
-	case corev1.ServiceTypeNodePort:
-		s.Request.NeedsEndpoint = service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	pools, _ := Declared(service, PoolAnnotation)
+	s := r.read("v1", ServiceKind, service, pools, nil)
+	local := service.Spec.ExternalTrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal
+	switch kind := service.Spec.Type; {
+	case len(s.Hosts) == 0:
+	case kind == corev1.ServiceTypeLoadBalancer:
+		s.Obstacle = reason.LoadBalancerService
+	case kind == corev1.ServiceTypeExternalName:
+		s.Obstacle = reason.ExternalNameService
+	case kind == corev1.ServiceTypeNodePort:
+		s.NeedsEndpoint = local
 	default:
-		s.Request.NeedsEndpoint = true
+		for _, text := range service.Spec.ExternalIPs {
+			address, _ := netip.ParseAddr(text) // one that is not valid matches no node
+			s.ExternalIPs = append(s.ExternalIPs, address.Unmap())
+		}
+		s.NeedsEndpoint = local || len(s.ExternalIPs) == 0
 	}
-	return &s
+	return s
 }
 
 // UsesEndpoints reports whether some name follows the endpoints of this Service.
 func (s *Source) UsesEndpoints() bool {
-	return s.Request.NeedsEndpoint && !s.Request.Exclude.Excludes() && slices.ContainsFunc(s.Hosts, func(host string) bool {
+	return s.NeedsEndpoint && !s.Excluded && slices.ContainsFunc(s.Hosts, func(host string) bool {
 		_, why := ParseHost(host)
 		return why == ""
 	})

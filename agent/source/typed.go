@@ -1,33 +1,48 @@
 package source
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 )
 
+var (
+	comment     = regexp.MustCompile(`(^|\s)#`)
+	commentLine = regexp.MustCompile(`^\s*#`)
+	dash        = regexp.MustCompile(`(^|\s)-\s`)
+)
+
 // List reads a list as people type it: on one line or many, as JSON or as YAML. Items
 // part at commas, semicolons and white space, and count once. Their order is kept.
-func List(text string) []string { return split(text, strings.Fields) }
+func List(text string) []string { return split(text, comment, strings.Fields) }
 
 // Sets is List for items that may have spaces inside.
 func Sets(text string) []string {
-	return split(text, func(part string) []string {
-		if items, dashed := strings.CutPrefix(Unquote(part), "- "); dashed {
-			return strings.Split(items, " - ") // YAML may have folded the lines into one
+	return split(text, commentLine, func(part string) []string {
+		if part = Unquote(part); dash.MatchString(part) && part[0] == '-' {
+			return dash.Split(part, -1) // YAML may have folded the lines into one
 		}
 		return []string{part}
 	})
 }
 
-func split(text string, words func(string) []string) []string {
+// split leaves a comment whole, so that it is reported and none of its words becomes an item.
+func split(text string, comment *regexp.Regexp, words func(string) []string) []string {
 	var items []string
 	seen := map[string]bool{"": true, "-": true}
-	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",;\r\n", r) }) {
-		for _, word := range words(part) {
-			if item := strings.TrimFunc(word, isWrapping); !seen[item] {
-				seen[item], items = true, append(items, item)
+	add := func(word string) {
+		if item := strings.TrimFunc(word, isWrapping); !seen[item] {
+			seen[item], items = true, append(items, item)
+		}
+	}
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		list := comment.Split(line, 2)[0]
+		for part := range strings.SplitSeq(strings.ReplaceAll(list, ";", ","), ",") {
+			for _, word := range words(part) {
+				add(word)
 			}
 		}
+		add(line[len(list):])
 	}
 	return items
 }
@@ -48,7 +63,7 @@ func Unquote(text string) string { return strings.TrimFunc(text, isPadding) }
 
 // isPadding includes what is pasted unseen, such as a byte order mark.
 func isPadding(r rune) bool {
-	return unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Quotation_Mark) || r == '`'
+	return unicode.In(r, unicode.White_Space, unicode.Cf, unicode.Quotation_Mark)
 }
 
 func isWrapping(r rune) bool { return isPadding(r) || strings.ContainsRune("[]{}", r) }

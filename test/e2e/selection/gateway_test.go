@@ -53,7 +53,7 @@ func (g gatewayAPI) patch(kind, name, patch string, subresources ...string) {
 
 func (g gatewayAPI) gateway(name, class string, listeners ...string) {
 	g.t.Helper()
-	g.apply("Gateway", name, fmt.Sprintf("{gatewayClassName: %s, listeners: [%s]}", class, strings.Join(listeners, ", ")))
+	g.apply("Gateway", name, fmt.Sprintf("{gatewayClassName: %s, allowedListeners: {namespaces: {from: Same}}, listeners: [%s]}", class, strings.Join(listeners, ", ")))
 }
 
 func httpListener(name, hostname string) string {
@@ -218,10 +218,26 @@ func TestRoutes(t *testing.T) {
 	waitFor("exact moving moved after-ingress team-set", "wiki docs after-route")
 	stop()
 
+	t.Log("While a listener is not ready, its routes keep their names and get no more. The annotation adds hosts.")
+	stop = keepInDNS(t, bed.Cloud, 1, "wiki", "docs")
+	g.route(kind, "early", "inner", "early.cern.ch")
+	for _, route := range names("wiki early") {
+		g.patch(kind, route, fmt.Sprintf(`{"status": {"parents": [{"parentRef": %s, "controllerName": "example.org/controller", %s}]}}`,
+			parent("inner"), strings.Replace(acceptance(metav1.ConditionFalse), "Judged", "NoReadyListeners", 1)), "status")
+	}
+	g.patch(kind, "after-route", fmt.Sprintf(`{"metadata": {"annotations": {%q: "extra"}}}`, hostsKey))
+	g.patch("Gateway", "inner", fmt.Sprintf(`{"metadata": {"annotations": {%q: "door"}}}`, hostsKey))
+	waitFor("exact moving moved after-ingress team-set", "wiki docs after-route extra door")
+	stop()
+
 	t.Log("Names go with their route, and with its Gateway.")
 	bed.Must(g.objects(kind).Delete(t.Context(), "moving", metav1.DeleteOptions{}))
 	bed.Must(g.objects("Gateway").Delete(t.Context(), "inner", metav1.DeleteOptions{}))
 	waitFor("exact after-ingress team-set", "")
+
+	t.Log("A ListenerSet goes when its Gateway no longer allows it, whatever its status says.")
+	g.patch("Gateway", "open", `{"spec": {"allowedListeners": null}}`)
+	waitFor("exact after-ingress", "")
 	if events := bed.Kubectl("get", "events", "--field-selector=reason=HostSkipped", "-o=jsonpath={.items[*].involvedObject.kind}"); strings.Contains(events, "Gateway") || strings.Contains(events, "ListenerSet") {
 		t.Errorf("a wildcard listener was reported: there are Events on %s", events)
 	}

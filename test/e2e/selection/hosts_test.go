@@ -131,6 +131,35 @@ func TestBadAnnotationsAreReportedAndHarmNothingElse(t *testing.T) {
 	}
 }
 
+func TestARetypedListLosesNoName(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t)
+	bed.AddNode(testbed.Node{
+		Name: "node-1", Ingress: true, Metadata: map[string]string{testbed.AliasKey: "shop.cern.ch--load-0-"},
+		Annotations: map[string]string{aliasesKey: "legacy,nats--load-2-", setKey: "WEB ONE;WEB TWO", hostsKey: "stray"},
+	})
+	bed.ApplyIngress(annotated(annotated(ingress("shop", ""), hostsKey, "one.cern.ch two"), aliasesKey, "stray"))
+	bed.StartAgents("node-1")
+	waitFor := func(pinned string) {
+		t.Helper()
+		bed.WaitFor(testbed.State{"node-1": testbed.Aliases(0, "shop", "one", "two").And(names(pinned)...).InSets("WEB ONE,WEB TWO")})
+	}
+	waitFor("legacy nats--load-2-")
+	waitForSkip(t, bed, "node-1", hostsKey, "belongs on an Ingress")
+	waitForSkip(t, bed, "shop", aliasesKey, "belongs on a Node")
+
+	stop := keepInDNS(t, bed.Cloud, 1, "legacy", "nats")
+	bed.Annotate("node-1", aliasesKey+`=["legacy", "nats--load-2-", "json"]`, setKey+`=["WEB ONE", "WEB TWO"]`)
+	waitFor("legacy nats--load-2- json")
+	bed.Annotate("node-1", aliasesKey+"=legacy nats--load_2 json new", setKey+`=WEB ONE,WEB" TWO`)
+	waitFor("legacy nats--load-2- json new")
+	waitForSkip(t, bed, "node-1", "nats--load_2")
+
+	stop()
+	bed.Annotate("node-1", aliasesKey+"=legacy")
+	waitFor("legacy")
+}
+
 func TestOptingOut(t *testing.T) {
 	t.Parallel()
 	bed := testbed.Start(t)

@@ -140,3 +140,19 @@ func TestHostAnnotationsReadNoServiceUnlessAsked(t *testing.T) {
 		t.Errorf("the EndpointSlices of %q were read, want the controller's alone", got)
 	}
 }
+
+func TestExternalIPsPutANameOnTheNodeWithTheAddress(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t, "LANDB_PUBLISH_SERVICES=true")
+	s := services{bed, t}
+	bed.AddIngressNodes("node-1", "node-2")
+	bed.Kubectl("patch", "node", "node-1", "--subresource=status", "--type=merge", "-p", `{"status": {"addresses": [{"type": "InternalIP", "address": "198.51.100.1"}]}}`)
+	s.apply("direct", "externalIPs: [198.51.100.1]")
+	s.apply("stray", "externalIPs: [198.51.100.9]")
+	s.apply("port", "type: NodePort")
+	s.endpoints("direct", "node-2")
+	s.endpoints("stray", "node-2")
+	bed.StartAgents("node-1", "node-2")
+	bed.WaitFor(testbed.State{"node-1": testbed.Aliases(0, "direct", "port"), "node-2": testbed.Aliases(1, "port")})
+	waitForSkip(t, bed, "stray", "stray.cern.ch", "externalIPs")
+}
