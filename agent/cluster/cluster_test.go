@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes/fake"
 
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/claim"
 )
 
 // relisted outlasts an informer's longest back-off.
@@ -246,24 +246,24 @@ func TestAReportWakesOnlyThoseWhoFollowReports(t *testing.T) {
 		go c.ForNode("node-1").Watch(t.Context(), func() { agent.Store(true) })
 		go c.NodesAndSources().Watch(t.Context(), func() { leader.Store(true) })
 		synctest.Wait()
-		claim := suffix.Claim{Holder: suffix.Holder{Node: "node-2", Server: "id"}}
+		held := claim.Lease{Holder: claim.Holder{Node: "node-2", Server: "id"}}
 		for _, tc := range []struct {
 			name          string
 			edit          func()
 			agent, leader bool
 		}{
 			{"a new claim", func() {}, true, true},
-			{"a confirmation", func() { claim.Version = "2" }, false, false},
-			{"a report", func() { claim.Report.Error = "locked" }, false, true},
-			{"a challenge", func() { claim.Challenged = true }, true, true},
+			{"a confirmation", func() { held.Version = "2" }, false, false},
+			{"a report", func() { held.Report.Error = "locked" }, false, true},
+			{"a ping", func() { held.Pinged = true }, true, true},
 		} {
 			tc.edit()
 			leases := fake.NewClientset().CoordinationV1().Leases("landb-system")
-			_, err := suffix.Leases{Client: leases}.Create(t.Context(), claim)
+			_, err := claim.Client{Leases: leases}.Create(t.Context(), held)
 			must(t, err)
 			lease, err := leases.Get(t.Context(), "landb-suffix-0", metav1.GetOptions{})
 			must(t, err)
-			lease.APIVersion, lease.Kind, lease.ResourceVersion = "coordination.k8s.io/v1", "Lease", claim.Version
+			lease.APIVersion, lease.Kind, lease.ResourceVersion = "coordination.k8s.io/v1", "Lease", held.Version
 			text, err := json.Marshal(lease)
 			must(t, err)
 			agent.Store(false)

@@ -113,7 +113,7 @@ func BenchmarkLeaderHeap(b *testing.B) {
 		go view.Watch(b.Context(), func() { changed <- struct{}{} })
 		for range changed {
 			if snapshot, err := view.Snapshot(); err == nil {
-				states = append(states, snapshot.Decide(policy, time.Now()))
+				states = append(states, snapshot.Placement(policy, time.Now()).State)
 				break
 			}
 		}
@@ -121,7 +121,7 @@ func BenchmarkLeaderHeap(b *testing.B) {
 	after := heap()
 	for b.Loop() {
 		snapshot, _ := views[2].Snapshot()
-		states[2] = snapshot.Decide(policy, time.Now())
+		states[2] = snapshot.Placement(policy, time.Now()).State
 	}
 	b.ReportMetric(float64(after.HeapAlloc-before.HeapAlloc)/(1<<20), "live-MiB")
 	b.ReportMetric(float64(after.HeapInuse-before.HeapInuse)/(1<<20), "spans-MiB")

@@ -75,7 +75,8 @@ func TestEndpointSlicesThatHaveNotSyncedAreDoubt(t *testing.T) {
 func TestAnUnannotatedServiceWakesNobody(t *testing.T) {
 	withPolicy(t, publishing, func(t *testing.T, a *api, c *Cluster) {
 		var woken atomic.Bool
-		go c.ForNode("node-1").Watch(t.Context(), func() { woken.Store(true) })
+		view := c.ForNode("node-1")
+		go view.Watch(t.Context(), func() { woken.Store(true) })
 		synctest.Wait()
 		for _, tc := range []struct {
 			hosts string
@@ -85,6 +86,9 @@ func TestAnUnannotatedServiceWakesNobody(t *testing.T) {
 			if a.modify("services", service("shop", tc.hosts, 2020)); woken.Load() != tc.wakes {
 				t.Errorf("%q: woken is %t", tc.hosts, !tc.wakes)
 			}
+		}
+		if s, err := view.Snapshot(); err != nil || len(s.Hostless) != 1 {
+			t.Errorf("got %v, %v; want the Service still known", s.Hostless, err)
 		}
 	})
 }

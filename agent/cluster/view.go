@@ -85,6 +85,7 @@ func (v *View) Watch(ctx context.Context, changed func()) {
 		}
 		subscribed = informers
 	}
+	defer newSnapshot(nil, v.shared) // a former leader keeps no copy of the Nodes
 	defer subscribe(nil, &endpointInformers{})
 	for ctx.Err() == nil {
 		informers := v.always
