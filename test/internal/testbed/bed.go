@@ -155,6 +155,11 @@ func (b *Bed) Install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return b.InstallFrom(ctx, root)
+}
+
+// InstallFrom is Install with the manifests of another source tree.
+func (b *Bed) InstallFrom(ctx context.Context, root string) error {
 	manifest, err := os.ReadFile(filepath.Join(root, "manifests", "install.yaml"))
 	if err != nil {
 		return err

@@ -264,3 +264,23 @@ func (b *Bed) WaitForClaims(ctx context.Context, want Claims) error {
 		return err
 	})
 }
+
+// WaitForNodeLeases waits until just these nodes, in byte order, have a Lease landb-node-NAME.
+func (b *Bed) WaitForNodeLeases(ctx context.Context, nodes ...string) error {
+	return b.Eventually(ctx, "the nodes' own Leases", func() error {
+		leases, err := b.Client.CoordinationV1().Leases(Namespace).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		var got []string
+		for _, lease := range leases.Items {
+			if node, ok := strings.CutPrefix(lease.Name, "landb-node-"); ok {
+				got = append(got, node)
+			}
+		}
+		if !slices.Equal(got, nodes) {
+			return fmt.Errorf("%q have one, want %q", got, nodes)
+		}
+		return nil
+	})
+}

@@ -228,7 +228,36 @@ func (b *T) WaitForClaims(want Claims) {
 	b.Must(b.Bed.WaitForClaims(b.t.Context(), want))
 }
 
-// WaitReady, Metrics and WaitForMetrics act on a node's newest agent.
+func (b *T) WaitForNodeLeases(nodes ...string) {
+	b.t.Helper()
+	b.Must(b.Bed.WaitForNodeLeases(b.t.Context(), nodes...))
+}
+
+func (b *T) Events() []string {
+	b.t.Helper()
+	result, err := b.Bed.Events(b.t.Context())
+	b.Must(err)
+	return result
+}
+
+func (b *T) WaitForEvent(parts ...string) string {
+	b.t.Helper()
+	result, err := b.Bed.WaitForEvent(b.t.Context(), parts...)
+	b.Must(err)
+	return result
+}
+
+func (b *T) Approve(node string, parts ...string) {
+	b.t.Helper()
+	b.Must(b.Bed.Approve(b.t.Context(), node, parts...))
+}
+
+// WaitReady, WaitForLog, Metrics and WaitForMetrics act on a node's newest agent.
+
+func (b *T) WaitForLog(node string, parts ...string) {
+	b.t.Helper()
+	b.Must(b.Agent(node).WaitForLog(b.t.Context(), parts...))
+}
 
 func (b *T) WaitReady(node string) {
 	b.t.Helper()
