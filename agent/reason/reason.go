@@ -69,3 +69,35 @@ const (
 	Kept              Reason = "Kept"
 	NotReady          Reason = "NotReady"
 )
+
+// Reasons for which a name that is asked for does not answer, or not everywhere.
+const (
+	NotRequested       Reason = "NotRequested"
+	NoReadyIngressNode Reason = "NoReadyIngressNode"
+	NoNodeInPool       Reason = "NoNodeInPool"
+	NoReadyEndpoint    Reason = "NoReadyEndpoint"
+	NodeNotReady       Reason = "NodeNotReady"
+	HandedOver         Reason = "HandedOver"
+	ServerNotFound     Reason = "ServerNotFound"
+	Refused            Reason = "Refused"
+	TakesNoWrite       Reason = "TakesNoWrite"
+	Inconclusive       Reason = "Inconclusive"
+	Collides           Reason = "Collides"
+	OverQuota          Reason = "OverQuota"
+	SyncFailed         Reason = "SyncFailed"
+	Unknown            Reason = "Unknown"
+	Pending            Reason = "Pending"
+	Stale              Reason = "Stale"
+	NotServed          Reason = "NotServed"
+	NotListening       Reason = "NotListening"
+	SetsMissing        Reason = "SetsMissing"
+	DNSDiffers         Reason = "DNSDiffers"
+)
+
+// States in which nothing need be wrong.
+const (
+	Published Reason = "Published"
+	Ready     Reason = "Ready"
+	Leaving   Reason = "Leaving"
+	Forgotten Reason = "Forgotten"
+)

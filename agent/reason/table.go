@@ -1,6 +1,10 @@
 package reason
 
-import "cmp"
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
 
 // Event is the reason of a Kubernetes Event.
 type Event string
@@ -74,7 +78,36 @@ var table = map[Reason]row{
 	WithdrawalBlocked: {label: LabelLastCopy, event: "WithdrawalBlocked", cause: "it keeps the names that no better node has", remedy: "add or uncordon an ingress node that serves them"},
 	Kept:              {event: "NodeKept", cause: "the node is not Ready, and keeps what no better node has", remedy: "bring the node back, or add an ingress node"},
 	NotReady:          {cause: "the node is not Ready", remedy: "bring the node back"},
+
+	NotRequested:       {cause: "no object asks for it", remedy: "add the host to an Ingress, to a Service's annotation landb.cern.ch/hosts, or to a Node's annotation landb.cern.ch/aliases; Services are read only under --publish-services, and Gateways and routes under --gateway-class"},
+	NoReadyIngressNode: {cause: "there is no Ready ingress node", remedy: "bring one back, or give a Ready node a label from --ingress-node-labels, and no landb.cern.ch/exclude"},
+	NoNodeInPool:       {cause: "no Ready ingress node is in the pool of its class", remedy: "bring a node of the pool back, add the class to landb.cern.ch/ingress-class on a Ready ingress node, or give the object a class that one serves"},
+	NoReadyEndpoint:    {cause: "the Service has no ready endpoint on any ingress node of its pool", remedy: "run a ready pod of the Service on one, or use a NodePort with externalTrafficPolicy: Cluster"},
+	NodeNotReady:       {cause: "the node that asks for it is not Ready", remedy: "bring the node back, or give the name to another"},
+	HandedOver:         {word: "Withdrawn", cause: "the nodes that could carry it have landb.cern.ch/withdraw: always", remedy: "to take the names back, run withdraw --all --undo"},
+	ServerNotFound:     {cause: "the server cannot be found", remedy: "check the Node's spec.providerID, and the project and region of the credentials"},
+	Refused:            {event: "AliasRefused", cause: "LANDB refused it", remedy: "free the name if another device has it, or choose another; the agent keeps retrying"},
+	TakesNoWrite:       {word: "Refused", cause: "LANDB takes no write", remedy: "check that Nova and LANDB work, since the name need not be at fault; the agent keeps retrying"},
+	Inconclusive:       {word: "Refused", cause: "either another device has the name, or LANDB takes no write", remedy: "check that Nova and LANDB work, then look the name up in LANDB; the agent keeps retrying"},
+	Collides:           {cause: "another server has the entry that a node is to take", remedy: "remove it there, or use other numbers"},
+	OverQuota:          {cause: "the metadata quota leaves it out", remedy: "ask for a higher metadata_items quota, or publish fewer names"},
+	SyncFailed:         {event: "SyncFailed", cause: "the agent is failing", remedy: "remove the cause of that error; the agent keeps retrying"},
+	Unknown:            {cause: "no report tells what is published", remedy: "check that an agent runs there; with OpenStack credentials, explain reads the servers themselves"},
+	Pending:            {cause: "the agent has not written it yet", remedy: "wait a moment; if it lasts, check that an agent runs there, and read its log and the Node's Events"},
+	Stale:              {cause: "the agent has not removed it yet", remedy: "wait a moment; if it lasts, check that agents run, and read the Node's Events and the leader's log"},
+	NotServed:          {cause: "no node that has it serves it", remedy: "mend that on one of them, or add an ingress node that serves it"},
+	NotListening:       {cause: "no node that has it passes the port or controller check", remedy: "start the ingress controller there, or give its ports in --serving-ports, or its Service in --ingress-service"},
+	SetsMissing:        {cause: "the server lacks a set, so its firewall may be closed", remedy: "check that an agent runs there, that LANDB has the set, and that the project may join it"},
+	DNSDiffers:         {cause: "DNS does not give the addresses of its servers", remedy: "wait, since DNS follows LANDB in about 15 minutes; if it lasts, look the name up in LANDB"},
+
+	Published: {cause: "a server carries it"},
+	Ready:     {cause: "no rule keeps a name on the node or off it"},
+	Leaving:   {cause: "it is no ingress node any more"},
+	Forgotten: {cause: "no Node has this server any more"},
 }
+
+// All returns every reason of the table, sorted.
+func All() []Reason { return slices.Sorted(maps.Keys(table)) }
 
 // Word returns the state that users are shown.
 func (r Reason) Word() string { return cmp.Or(table[r].word, string(r)) }

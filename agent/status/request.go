@@ -1,0 +1,122 @@
+package status
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
+)
+
+// Request is an object asking for a value. It stands unless there is a reason.
+type Request struct {
+	Value     string        `json:"value"`
+	Kind      string        `json:"kind"`
+	Namespace string        `json:"namespace"`
+	Name      string        `json:"name"`
+	Reason    reason.Reason `json:"reason"`
+	Message   string        `json:"message"`
+	Remedy    string        `json:"remedy"`
+}
+
+// NewRequest returns a request with its reason in words.
+func NewRequest(value string, o source.Object, why reason.Reason) Request {
+	return Request{value, o.Kind, o.Namespace, o.Name, why, why.Cause(), why.Remedy()}
+}
+
+// Object returns, for example, "Ingress shop/web".
+func (r Request) Object() string {
+	return source.Object{Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}.String()
+}
+
+// requestsByHost returns who asks for each host, Nodes included. Solvers come last, since no remedy applies to them.
+func (c *Cluster) requestsByHost() map[string][]Request {
+	byHost := map[string][]Request{}
+	add := func(host, value string, o source.Object, why reason.Reason) {
+		byHost[host] = append(byHost[host], NewRequest(value, o, why))
+	}
+	for _, solvers := range []bool{false, true} {
+		for _, r := range c.snapshot.Requests {
+			if r.Solver == solvers {
+				_, why := c.State.Judge(r)
+				add(source.Normalize(r.Host), r.Host, r.Object, why)
+			}
+		}
+	}
+	for _, skip := range c.snapshot.Skipped {
+		if skip.Reason == reason.TooManyHosts {
+			add(source.Normalize(skip.Value), skip.Value, skip.Object, skip.Reason)
+		}
+	}
+	for _, s := range c.servers {
+		for _, e := range s.own() {
+			add(e.Name.Host(), e.String(), s.Node.Object(), "")
+		}
+		for _, skip := range s.Skipped(s.number) {
+			switch host := source.Normalize(skip.Value); skip.Reason {
+			case reason.OtherDomain:
+				add(host, skip.Value, skip.Object, skip.Reason)
+			case reason.Wildcard, reason.TooLong, reason.ReservedSuffix, reason.InvalidName, reason.NodeName, reason.NameTaken, reason.NotIngressNode:
+				add(landb.ParseEntry(strings.TrimSuffix(host, landb.Domain)).Name.Host(), skip.Value, skip.Object, skip.Reason)
+			default: // the value is no host
+			}
+		}
+	}
+	return byHost
+}
+
+// own returns the node's pinned names and its host. With no number, it has no host that needs one.
+func (s *server) own() []landb.Entry {
+	host, why := s.TemplateHost(max(s.number, 0))
+	if _, numbered := s.HostNumber(host); host == "" || why != "" || numbered && s.number == landb.NoSuffix {
+		return s.Declared()
+	}
+	return landb.Sorted(s.Declared(), []landb.Entry{{Name: host, Suffix: landb.NoSuffix}})
+}
+
+// Explain follows one host. A wildcard counts only if nothing names the host.
+func (c *Cluster) Explain(host string) Explanation {
+	byHost := c.requests()
+	requests := append([]Request{}, byHost[host]...)
+	for _, pattern := range slices.Sorted(maps.Keys(byHost)) {
+		if rest, wild := strings.CutPrefix(pattern, "*"); wild && strings.HasSuffix(host, rest) && len(byHost[host]) == 0 {
+			requests = append(requests, byHost[pattern]...)
+		}
+	}
+	return c.ExplainFor(host, requests)
+}
+
+// Names sums up, in order, each host of the domain that is asked for or is on one of the cluster's servers.
+func (c *Cluster) Names() []Summary {
+	byHost, names := c.requests(), []Summary{}
+	hosts := slices.Collect(maps.Keys(byHost))
+	for _, s := range c.servers {
+		for _, name := range s.report.Names(func(placement.Decision) bool { return true }) {
+			if !c.State.Admitted(name) {
+				hosts = append(hosts, name.Host())
+			}
+		}
+	}
+	slices.Sort(hosts)
+	for _, host := range slices.Compact(hosts) {
+		if strings.HasSuffix(host, landb.Domain) {
+			names = append(names, c.ExplainFor(host, byHost[host]).Summary())
+		}
+	}
+	return names
+}
+
+// Homeless returns the admitted requests that no node is there to carry, with the reason.
+func (c *Cluster) Homeless() (requests []Request) {
+	for _, r := range c.snapshot.Requests {
+		if name, why := c.State.Judge(r); why == "" && !slices.ContainsFunc(c.placements(name), Placement.belongs) {
+			request := NewRequest(r.Host, r.Object, c.whyNoNode(name))
+			request.Reason = reason.Reason(request.Reason.Word())
+			requests = append(requests, request)
+		}
+	}
+	return requests
+}
