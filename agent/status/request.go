@@ -32,18 +32,15 @@ func (r Request) Object() string {
 	return source.Object{Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}.String()
 }
 
-// requestsByHost returns who asks for each host, Nodes included. Solvers come last, since no remedy applies to them.
+// requestsByHost returns who asks for each host, Nodes included.
 func (c *Cluster) requestsByHost() map[string][]Request {
 	byHost := map[string][]Request{}
 	add := func(host, value string, o source.Object, why reason.Reason) {
 		byHost[host] = append(byHost[host], NewRequest(value, o, why))
 	}
-	for _, solvers := range []bool{false, true} {
-		for _, r := range c.snapshot.Requests {
-			if r.Solver == solvers {
-				_, why := c.State.Judge(r)
-				add(source.Normalize(r.Host), r.Host, r.Object, why)
-			}
+	for _, r := range c.snapshot.Requests {
+		if _, why := c.State.Judge(r); why != reason.Solver { // that only copies another object's host
+			add(source.Normalize(r.Host), r.Host, r.Object, why)
 		}
 	}
 	for _, skip := range c.snapshot.Skipped {
@@ -55,13 +52,14 @@ func (c *Cluster) requestsByHost() map[string][]Request {
 		for _, e := range s.own() {
 			add(e.Name.Host(), e.String(), s.Node.Object(), "")
 		}
+		templated, _ := s.TemplateHost(s.number)
 		for _, skip := range s.Skipped(s.number) {
-			switch host := source.Normalize(skip.Value); skip.Reason {
-			case reason.OtherDomain:
+			entry, _ := source.ParseAlias(skip.Value)
+			if host := entry.Name.Host(); skip.Value == s.Node.Host || skip.Value == templated.Host() || slices.Contains(s.Node.Aliases, skip.Value) {
+				if skip.Reason == reason.OtherDomain {
+					host = source.Normalize(skip.Value)
+				}
 				add(host, skip.Value, skip.Object, skip.Reason)
-			case reason.Wildcard, reason.TooLong, reason.ReservedSuffix, reason.InvalidName, reason.NodeName, reason.NameTaken, reason.NotIngressNode:
-				add(landb.ParseEntry(strings.TrimSuffix(host, landb.Domain)).Name.Host(), skip.Value, skip.Object, skip.Reason)
-			default: // the value is no host
 			}
 		}
 	}

@@ -3,17 +3,15 @@ package command
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/cmd/internal/publication"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/status"
+	"landb-alias-agent/leader/dns"
 )
-
-const dnsDiffers publication.Reason = "DNSDiffers"
 
 // serverHosts returns the DNS names of the servers that carry the name.
 func (e explanation) serverHosts() (hosts []string) {
@@ -25,21 +23,15 @@ func (e explanation) serverHosts() (hosts []string) {
 	return hosts
 }
 
-// resolve returns the hosts' IPv4 addresses, which every server has. An empty server means the system's.
-func resolve(ctx context.Context, server string, hosts []string) (map[string][]string, error) {
-	resolver := net.DefaultResolver
-	if server != "" {
-		resolver = &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, server)
-		}}
-	}
+// resolve returns the hosts' IPv4 addresses, which every server has.
+func resolve(ctx context.Context, server dns.Server, hosts []string) (map[string][]string, error) {
 	answers := map[string][]string{}
 	for _, host := range hosts {
-		addresses, err := resolver.LookupIP(ctx, "ip4", host+".")
-		if failure, ok := errors.AsType[*net.DNSError](err); ok && !failure.IsNotFound {
-			return nil, fmt.Errorf("resolving %s: %s", host, failure.Err) // its own text names the system's server, whichever was asked
+		answer, err := server.Lookup(ctx, host)
+		if err != nil {
+			return nil, err
 		}
-		for _, address := range addresses {
+		for _, address := range answer.Addresses {
 			answers[host] = append(answers[host], address.String())
 		}
 	}
@@ -47,9 +39,9 @@ func resolve(ctx context.Context, server string, hosts []string) (map[string][]s
 }
 
 // dnsStep compares a host's addresses with those of its servers.
-func dnsStep(host string, servers []string, answers map[string][]string) publication.Step {
-	differs := func(message, remedy string) publication.Step {
-		return publication.Step{Step: "dns", Reason: dnsDiffers, Message: message, Remedy: remedy}
+func dnsStep(host string, servers []string, answers map[string][]string) status.Step {
+	differs := func(message, remedy string) status.Step {
+		return status.Step{Step: "dns", Reason: status.StateOf(reason.DNSDiffers), Message: message, Remedy: remedy}
 	}
 	got := slices.Sorted(slices.Values(answers[host]))
 	var want []string
@@ -60,12 +52,11 @@ func dnsStep(host string, servers []string, answers map[string][]string) publica
 		}
 		want = append(want, answers[server]...)
 	}
-	const remedy = "wait, since DNS follows LANDB in about 15 minutes; if it lasts, look the name up in LANDB"
 	switch want = slices.Compact(slices.Sorted(slices.Values(want))); {
 	case len(got) == 0:
-		return differs("DNS does not have it yet", remedy)
+		return differs("DNS does not have it yet", reason.DNSDiffers.Remedy())
 	case !slices.Equal(got, want):
-		return differs(fmt.Sprintf("DNS gives %s, but the servers are at %s", cell(got), cell(want)), remedy)
+		return differs(fmt.Sprintf("DNS gives %s, but the servers are at %s", cell(got), cell(want)), reason.DNSDiffers.Remedy())
 	}
-	return publication.Step{Step: "dns", Message: "DNS gives their addresses, " + cell(got)}
+	return status.Step{Step: "dns", Message: "DNS gives their addresses, " + cell(got)}
 }

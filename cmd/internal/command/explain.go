@@ -8,14 +8,18 @@ import (
 	"slices"
 	"strings"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/suffix"
-	"landb-alias-agent/cmd/internal/publication"
+	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/preview"
+	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/status"
+	"landb-alias-agent/leader/dns"
 )
 
 type explanation struct {
 	scope
-	publication.Explanation
+	status.Explanation
 	Approvals []approval `json:"approvals,omitempty"`
 	// FromReports says why Nova was not read, if it was not.
 	FromReports string `json:"fromReports,omitempty"`
@@ -36,15 +40,18 @@ func Explain(ctx context.Context, o Options) (Code, error) {
 		return Failed, err
 	}
 	f, noNova := s.addProject(ctx, o, f)
-	if noNova != nil && (ctx.Err() != nil || !slices.ContainsFunc(f.Claims, func(c suffix.Claim) bool { return c.Report.Inventory != nil })) {
+	var e explanation
+	switch {
+	case noNova == nil:
+		e = f.explain(host, preview.New(f.Inputs))
+	case ctx.Err() != nil, len(claim.Reports(f.Nodes, f.Leases)) == 0:
 		return Failed, noNova
-	}
-	e := f.explain(host)
-	if noNova != nil {
+	default:
+		e = f.explain(host, nil)
 		e.FromReports = noNova.Error()
 	}
 	if e.Last().Reason == "" && o.Resolve {
-		answers, err := resolve(ctx, o.DNSServer, append(e.serverHosts(), host))
+		answers, err := resolve(ctx, dns.Server(o.DNSServer), append(e.serverHosts(), host))
 		if err != nil {
 			return Failed, err
 		}
@@ -74,13 +81,47 @@ func readHost(text string) string {
 	return host
 }
 
-func (f facts) explain(host string) explanation {
-	forecast := f.Forecast()
-	e := explanation{scope: f.scope, Explanation: forecast.Explain(host)}
-	e.Approvals = f.approvals(forecast, func(node string) bool {
-		return slices.ContainsFunc(e.Servers, func(p publication.Placement) bool { return p.Node == node && isHold(p.State) })
-	})
+// explain goes by the reports, unless it is given what Nova says.
+func (f facts) explain(host string, p *preview.Preview) explanation {
+	var readings []status.Reading
+	if p != nil {
+		for _, s := range p.Servers {
+			if !s.NotOurs && !s.Unclaimed {
+				readings = append(readings, status.Reading{Node: s.Node.Name, Server: s.Server, Err: s.Err, Number: s.Number, Report: s.Report, OverQuota: s.OverQuota})
+			}
+		}
+	}
+	view := status.New(f.Snapshot, f.Policy, f.Now, readings...)
+	e := explanation{scope: f.scope, Explanation: view.Explain(host)}
+	for _, node := range view.Nodes() {
+		e.Approvals = append(e.Approvals, f.approvals(node.Node, slices.DeleteFunc(node.Holds, func(h placement.Held) bool {
+			return !slices.ContainsFunc(h.Names, func(name landb.Name) bool { return name.Host() == host })
+		}))...)
+	}
+	if p != nil {
+		for _, h := range p.Holders() {
+			if h.Name.Host() == host {
+				e.addHolder(h)
+			}
+		}
+	}
 	return e
+}
+
+// addHolder shows a server that shares the name or stands in its way. The first that does so has the remedy.
+func (e *explanation) addHolder(h preview.Holder) {
+	i := slices.IndexFunc(e.Servers, func(p status.Placement) bool { return p.ServerID == h.ServerID })
+	if i < 0 {
+		i, e.Servers = len(e.Servers), append(e.Servers, status.Placement{ServerID: h.ServerID, ServerName: h.ServerName, Wanted: []string{}, Current: []string{h.Entry}})
+	}
+	if len(h.Blocks) == 0 {
+		return
+	}
+	first := !slices.ContainsFunc(e.Servers, func(p status.Placement) bool { return p.State.Is(reason.Collides) })
+	e.Servers[i].State, e.Servers[i].Message = status.StateOf(reason.Collides), fmt.Sprintf("it keeps %s from taking the name; %s", cell(h.Blocks), h.Remedy)
+	if last := &e.Steps[len(e.Steps)-1]; first && (last.Reason.Is(reason.Refused) || last.Reason.Is(reason.Pending)) {
+		last.Message, last.Remedy = fmt.Sprintf("%s; it collides with %s on %s", last.Message, h.Entry, h.ServerName), h.Remedy
+	}
 }
 
 func (e explanation) draw(p *page) {
@@ -88,20 +129,20 @@ func (e explanation) draw(p *page) {
 	if e.FromReports != "" {
 		p.linef("Answering from the agents' reports, since Nova cannot be read: %s", strings.ReplaceAll(e.FromReports, "\n", "; "))
 	}
-	table(p, e.Requests, "OBJECT\tASKS FOR\tADMITTED", func(r publication.Request) []string {
+	table(p, e.Requests, "OBJECT\tASKS FOR\tADMITTED", func(r status.Request) []string {
 		if r.Reason != "" {
 			return []string{r.Object(), r.Value, "no: " + r.Message}
 		}
 		return []string{r.Object(), r.Value, "yes"}
 	})
-	table(p, e.Servers, "NODE\tSERVER\tSHOULD CARRY\tCARRIES\tPROBLEM", func(c publication.Placement) []string {
-		return []string{cmp.Or(c.Node, "-"), cmp.Or(c.ServerName, "-"), cell(c.Wanted), cell(c.Current), cmp.Or(string(c.Reason), "-")}
+	table(p, e.Servers, "NODE\tSERVER\tSHOULD CARRY\tCARRIES\tPROBLEM", func(c status.Placement) []string {
+		return []string{cmp.Or(c.Node, "-"), cmp.Or(c.ServerName, "-"), cell(c.Wanted), cell(c.Current), cmp.Or(string(c.Reason), c.NotServing, "-")}
 	})
-	ruled := slices.DeleteFunc(slices.Clone(e.Servers), func(c publication.Placement) bool { return c.State == "" })
-	table(p, ruled, "ON\tSTATE\tWHY", func(c publication.Placement) []string {
+	ruled := slices.DeleteFunc(slices.Clone(e.Servers), func(c status.Placement) bool { return c.State == "" })
+	table(p, ruled, "ON\tSTATE\tWHY", func(c status.Placement) []string {
 		return []string{cmp.Or(c.Node, c.ServerName), string(c.State), c.Message}
 	})
-	table(p, e.Steps, "STEP\tRESULT\tDETAIL", func(s publication.Step) []string {
+	table(p, e.Steps, "STEP\tRESULT\tDETAIL", func(s status.Step) []string {
 		return []string{s.Step, cmp.Or(string(s.Reason), "ok"), s.Message}
 	})
 	drawApprovals(p, e.Approvals)
