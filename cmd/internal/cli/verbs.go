@@ -63,6 +63,12 @@ name is served by all the nodes that should carry it, every set is there and not
 2 if not; 1 on error. Given nodes, it judges those alone.`,
 		examples: []string{"status", "status node-4 -o json"},
 	}, {
+		use: "approve [NODE...]", short: "list the held removals, or approve them", run: command.Approve, args: l.anyNodes,
+		long: `Lists each held removal with its names, sets and causes. With --yes it annotates the Nodes,
+and the agents remove just what is listed. It needs no OpenStack credentials, and for --yes
+your right to patch Nodes. Exits 0, or 1 on error.`,
+		flags: []string{"yes"}, examples: []string{"approve    # only shows what would go", "approve node-1 --yes"},
+	}, {
 		use: "withdraw NODE...", short: "take nodes out of DNS ahead of a drain", run: command.Withdraw, args: l.someNodes,
 		long: `Annotates the Nodes, waits until their servers have let go of the shared names, and then waits
 out --dns-lag, or with --resolve until DNS no longer gives their addresses. It needs your

@@ -83,15 +83,7 @@ func readHost(text string) string {
 
 // explain goes by the reports, unless it is given what Nova says.
 func (f facts) explain(host string, p *preview.Preview) explanation {
-	var readings []status.Reading
-	if p != nil {
-		for _, s := range p.Servers {
-			if !s.NotOurs && !s.Unclaimed {
-				readings = append(readings, status.Reading{Node: s.Node.Name, Server: s.Server, Err: s.Err, Number: s.Number, Report: s.Report, OverQuota: s.OverQuota})
-			}
-		}
-	}
-	view := status.New(f.Snapshot, f.Policy, f.Now, readings...)
+	view := status.New(f.Snapshot, f.Policy, f.Now, readings(p)...)
 	e := explanation{scope: f.scope, Explanation: view.Explain(host)}
 	for _, node := range view.Nodes() {
 		e.Approvals = append(e.Approvals, f.approvals(node.Node, slices.DeleteFunc(node.Holds, func(h placement.Held) bool {

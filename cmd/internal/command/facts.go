@@ -7,19 +7,19 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"landb-alias-agent/agent/desired"
-	"landb-alias-agent/cmd/internal/publication"
+	"landb-alias-agent/agent/preview"
+	"landb-alias-agent/agent/status"
 )
 
 // facts is all that plan, explain and status read. Its methods do no I/O.
 type facts struct {
 	scope
-	publication.Facts
+	preview.Inputs
 }
 
 // readCluster returns the facts that Kubernetes has.
 func (s *session) readCluster(ctx context.Context, o Options) (f facts, err error) {
-	f = facts{s.scope, publication.Facts{Policy: o.Policy, Now: time.Now()}}
+	f = facts{s.scope, preview.Inputs{Policy: o.Policy, Now: time.Now()}}
 	if f.Snapshot, err = s.kube.Cluster.Read(ctx); apierrors.IsForbidden(err) {
 		err = fmt.Errorf("%w\nwith rights in one namespace only, run: kubectl get landbaliases -o wide", err)
 	}
@@ -35,38 +35,25 @@ func (s *session) addProject(ctx context.Context, o Options, f facts) (facts, er
 	if err != nil {
 		return f, err
 	}
-	f.scope, f.Facts.Project = s.scope, &publication.Project{ClusterID: s.ClusterID, Servers: s.servers, Quota: quota, Misplaced: map[string]error{}}
+	project := preview.Project{IDs: s.ids, SharedID: o.ClusterID != "", Servers: s.servers, Quota: quota, Misplaced: map[string]error{}}
 	for _, node := range f.Nodes {
 		if !node.Locator().ByName() { // so Find makes no call
-			_, f.Facts.Project.Misplaced[node.Name] = s.cloud.Find(ctx, node.Locator())
+			_, project.Misplaced[node.Name] = s.cloud.Find(ctx, node.Locator())
 		}
 	}
+	f.scope, f.Inputs.Project = s.scope, project
 	return f, nil
 }
 
-// approval is the line that lets a node's held removals go.
-type approval struct {
-	Node    string `json:"node"`
-	Hold    string `json:"hold"`
-	Command string `json:"command"`
-}
-
-// approvals returns one for each hold that an agent has begun, and that passes the test.
-func (s scope) approvals(f *publication.Forecast, matters func(node string) bool) (approvals []approval) {
-	for _, server := range f.Servers {
-		if node, id := server.Node.Name, server.HoldID(); id != "" && matters(node) {
-			approvals = append(approvals, approval{node, id, s.kubectl("annotate", "--overwrite", "node", node, desired.ApproveAnnotation+"="+id)})
+// readings returns what Nova says of the cluster's servers, or nothing if it was not read.
+func readings(p *preview.Preview) (all []status.Reading) {
+	if p == nil {
+		return nil
+	}
+	for _, s := range p.Servers {
+		if !s.NotOurs && !s.Unclaimed {
+			all = append(all, status.Reading{Node: s.Node.Name, Server: s.Server, Err: s.Err, Number: s.Number, Report: s.Report, OverQuota: s.OverQuota})
 		}
 	}
-	return approvals
-}
-
-func anyNode(string) bool { return true }
-
-func drawApprovals(p *page, approvals []approval) {
-	table(p, approvals, "If the held removals are meant, run:", func(a approval) []string { return []string{"  " + a.Command} })
-}
-
-func isHold(state publication.State) bool {
-	return state == publication.Held || state == publication.LastCopy
+	return all
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -10,8 +11,6 @@ import (
 	"unicode/utf16"
 
 	"golang.org/x/term"
-
-	"landb-alias-agent/cmd/internal/publication"
 )
 
 var (
@@ -46,6 +45,10 @@ func (s scope) kubectl(args ...string) string {
 		args[i] = quote(args[i])
 	}
 	return "kubectl " + strings.Join(args, " ")
+}
+
+func (s scope) annotateLine(node, key, value string) string {
+	return s.kubectl("annotate", "--overwrite", "node", node, key+"="+value)
 }
 
 func styled(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
@@ -110,7 +113,22 @@ func table[T any](p *page, items []T, heading string, cells func(T) []string) {
 
 func (p *page) heading(s scope) { p.row(s.firstLine()) }
 
-func cell(items []string) string { return publication.Abridge(items) }
+// cell lists as many items as a table has room for.
+func cell[T ~string](items []T) string {
+	const shown = 6
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", cell(items[:shown]), len(items)-shown)
+	}
+	return cmp.Or(strings.Join(texts(items), ","), "-")
+}
+
+func texts[T ~string](items []T) []string {
+	all := []string{}
+	for _, item := range items {
+		all = append(all, string(item))
+	}
+	return all
+}
 
 // list keeps null out of JSON.
-func list(items []string) []string { return append([]string{}, items...) }
+func list[T any](items []T) []T { return append([]T{}, items...) }

@@ -8,30 +8,32 @@ import (
 	"slices"
 	"strings"
 
-	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/preview"
 	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
-	"landb-alias-agent/cmd/internal/publication"
+	"landb-alias-agent/agent/status"
+	"landb-alias-agent/leader"
 )
 
-// status is how a server stands in plan and release.
-type status string
+// verdict is how a server stands in plan and release.
+type verdict string
 
 const (
-	inSync     status = "InSync"
-	changes    status = "Changes"
-	incomplete status = "Incomplete"
-	kept       status = "Kept"
-	delayed    status = "Delayed"
-	held       status = "Held"
-	blocked    status = "WithdrawalBlocked"
-	withdrawn  status = "Withdrawn"
-	notOurs    status = "NotOurs"
-	forgotten  status = "Forgotten"
-	released   status = "Released"
-	failed     status = "Error"
+	inSync     verdict = "InSync"
+	changes    verdict = "Changes"
+	incomplete verdict = "Incomplete"
+	kept       verdict = "Kept"
+	delayed    verdict = "Delayed"
+	held       verdict = "Held"
+	blocked    verdict = "WithdrawalBlocked"
+	withdrawn  verdict = "Withdrawn"
+	notOurs    verdict = "NotOurs"
+	forgotten  verdict = "Forgotten"
+	released   verdict = "Released"
+	failed     verdict = "Error"
 )
 
 type contents struct {
@@ -44,7 +46,7 @@ type change struct {
 	ServerID   nova.ServerID   `json:"serverID"`
 	ServerName string          `json:"serverName"`
 	Owner      landb.ClusterID `json:"owner"`
-	Status     status          `json:"status"`
+	Status     verdict         `json:"status"`
 	Message    string          `json:"message"`
 	Current    contents        `json:"current"`
 	Add        contents        `json:"add"`
@@ -72,27 +74,46 @@ func (c change) draw(p *page, title string) {
 	p.each("  + set %s", c.Add.Sets)
 }
 
+// waiting is names and sets that stay on a server for now, on the same terms.
+type waiting struct {
+	Names   []string `json:"names"`
+	Sets    []string `json:"sets,omitempty"`
+	State   string   `json:"state"`
+	Message string   `json:"message"`
+}
+
 type planRow struct {
 	Node string `json:"node"`
 	change
-	Refused   []string `json:"refused"`
-	OverQuota []string `json:"overQuota"`
-	// Waiting has the names that are to go later, and Error the last that the agent reports.
-	Waiting []publication.Waiting `json:"waiting,omitempty"`
-	Error   string                `json:"error,omitempty"`
+	Refused   []string  `json:"refused"`
+	OverQuota []string  `json:"overQuota"`
+	Waiting   []waiting `json:"waiting,omitempty"`
+	// Error is the last that the agent reports.
+	Error string `json:"error,omitempty"`
+	// Command clears what the leader leaves on a forgotten server.
+	Command string `json:"command,omitempty"`
+}
+
+type keeper struct {
+	preview.Annotation
+	Command string `json:"command"`
 }
 
 type planReport struct {
 	scope
-	Servers      []planRow             `json:"servers"`
-	Skipped      []publication.Request `json:"skipped"`
-	Keep         []keeper              `json:"keep"`
-	CannotKeep   []loss                `json:"cannotKeep"`
-	Approvals    []approval            `json:"approvals,omitempty"`
-	OtherHolders []publication.Holder  `json:"otherHolders,omitempty"`
-	Handovers    []publication.Holder  `json:"handovers,omitempty"`
+	Servers      []planRow        `json:"servers"`
+	Skipped      []status.Request `json:"skipped"`
+	IngressSets  string           `json:"ingressNodeSets,omitempty"`
+	Keep         []keeper         `json:"keep"`
+	CannotKeep   []preview.Loss   `json:"cannotKeep"`
+	Approvals    []approval       `json:"approvals,omitempty"`
+	OtherHolders []preview.Holder `json:"otherHolders,omitempty"`
+	Handovers    []preview.Holder `json:"handovers,omitempty"`
 	// NoIngressNode is set if names are admitted, and no ingress node is Ready.
 	NoIngressNode bool `json:"noReadyIngressNode,omitempty"`
+
+	// keepsMarked is set if something is offered for keeping on a server that an agent has written.
+	keepsMarked bool
 }
 
 // Plan shows what the agents and the leader would do.
@@ -114,87 +135,108 @@ func Plan(ctx context.Context, o Options) (Code, error) {
 }
 
 func (f facts) plan() planReport {
-	forecast := f.Forecast()
+	p := preview.New(f.Inputs)
+	advice, skips := p.Advise(), slices.Clone(p.Ranking.State.Skipped())
 	r := planReport{
-		scope: f.scope, Servers: []planRow{}, Skipped: []publication.Request{}, Approvals: f.approvals(forecast, anyNode),
-		OtherHolders: forecast.OtherHolders(), Handovers: forecast.Handovers(), NoIngressNode: forecast.State.Aliases() > 0,
+		scope: f.scope, Servers: []planRow{}, Skipped: []status.Request{}, NoIngressNode: p.Ranking.State.Aliases() > 0,
+		IngressSets: advice.IngressSets, Keep: []keeper{}, CannotKeep: advice.CannotKeep,
 	}
-	skips := slices.Clone(forecast.State.Skipped())
-	for _, s := range forecast.Servers {
-		row := planRow{
-			Node: s.Node.Name, change: newChange(s.Server, s.After),
-			Refused: texts(s.Report.Refused), OverQuota: landb.Texts(s.OverQuota), Waiting: s.Waiting(), Error: s.Report.Error,
+	for _, s := range p.Servers {
+		r.Servers, skips = append(r.Servers, newPlanRow(s, p.Project.Quota)), append(skips, s.Skipped(s.Number)...)
+		r.Approvals, r.NoIngressNode = append(r.Approvals, f.approvals(s.Node.Name, s.Holds())...), r.NoIngressNode && !s.Numbered()
+		for _, a := range advice.Keep {
+			if a.Node == s.Node.Name {
+				r.Keep, r.keepsMarked = append(r.Keep, keeper{a, f.annotateLine(a.Node, a.Annotation, a.Value)}), r.keepsMarked || p.IsMarked(s.Server)
+			}
 		}
-		row.Status, row.Message = statusOf(s, f.Facts.Project.Quota)
-		r.Servers, skips = append(r.Servers, row), append(skips, s.Skipped(s.Number)...)
-		r.NoIngressNode = r.NoIngressNode && !s.Numbered()
 	}
 	for _, skip := range skips {
 		if !skip.Quiet() || skip.Reason != reason.OtherDomain {
-			r.Skipped = append(r.Skipped, publication.NewRequest(skip.Value, skip.Object, skip.Reason))
+			r.Skipped = append(r.Skipped, status.NewRequest(skip.Value, skip.Object, skip.Reason))
 		}
 	}
-	r.Skipped = append(r.Skipped, forecast.Homeless()...)
-	r.Keep, r.CannotKeep = f.keep(forecast)
+	r.Skipped = append(r.Skipped, status.New(f.Snapshot, f.Policy, f.Now, readings(p)...).Homeless()...)
+	for _, h := range p.Holders() {
+		if h.Leaving {
+			r.Handovers = append(r.Handovers, h)
+		} else {
+			r.OtherHolders = append(r.OtherHolders, h)
+		}
+	}
 	return r
 }
 
-func texts(names []landb.Name) []string {
-	all := []string{}
-	for _, name := range names {
-		all = append(all, string(name))
+func newPlanRow(s preview.Server, quota int) planRow {
+	row := planRow{
+		Node: s.Node.Name, change: newChange(s.Server, s.After),
+		Refused: texts(s.Lease.Report.Refused), OverQuota: landb.Texts(s.OverQuota), Error: s.Lease.Report.Error,
 	}
-	return all
+	row.Status, row.Message = verdictOn(s, quota)
+	if s.Forgotten && len(s.After.ClearCalls()) > 0 {
+		row.Command = leader.UnsetCommand(s.ID, s.After)
+	}
+	for _, r := range s.Report.Removals {
+		if !s.Forgotten && !s.NotOurs && (r.Fate == placement.Hold || r.Fate == placement.Wait && s.Node.Ready) {
+			row.Waiting = append(row.Waiting, waiting{texts(r.Names), r.Sets, r.Reason.Word(), status.Describe(r.Decision)})
+		}
+	}
+	return row
 }
 
-func statusOf(s publication.Server, quota int) (status, string) {
-	have := s.Metadata
-	same := maps.Equal(have, s.After)
-	switch rule, cause := s.Rule(); {
+func verdictOn(s preview.Server, quota int) (verdict, string) {
+	have, report := s.Metadata, s.Report
+	switch {
 	case s.Err != nil:
 		return failed, s.Err.Error()
-	case s.Node.Name == "":
+	case s.Unclaimed:
+		return forgotten, "no Node has this server, and the leader leaves it, since another cluster may have the same --cluster-id"
+	case s.Forgotten:
 		return forgotten, "no Node has this server any more"
 	case s.NotOurs:
 		return notOurs, "the node is not Ready, and its server is another cluster's or another node's"
-	case s.Standing == desired.Kept:
-		return kept, publication.KeptCause
-	case same && !s.CanMove(have, s.Number, quota):
-		return incomplete, fmt.Sprintf("the metadata quota of %d keys has no room for the names under number %d; raise the metadata_items quota, or publish fewer names", quota, s.Number)
-	case same && (len(s.OverQuota) > 0 || setsTooLong(s)):
-		return incomplete, "the server has no room for all that is asked for"
-	case same && rule == publication.Withdrawn:
-		return withdrawn, cause
-	case same && rule == publication.Blocked:
-		return blocked, ""
-	case same && rule == publication.Delayed:
-		return delayed, ""
-	case same && isHold(rule):
-		return held, ""
-	case same:
-		return inSync, ""
-	case s.Standing == desired.Down:
+	case maps.Equal(have, s.After):
+		return verdictOnUnchanged(s, quota)
+	case !s.Node.Ready:
 		return changes, "the node is not Ready"
-	case have.Owner() != "" && s.After.Owner() != "" && have.Owner() != s.After.Owner():
+	case s.Foreign && s.After.Owner() != "" && have.Owner() != s.After.Owner():
 		return changes, fmt.Sprintf("taken over from cluster %s", have.Owner())
 	case landb.Compare(have, s.After).String() == "":
 		return changes, "only the owner key, or the way that values are written, changes"
 	}
-	return changes, s.Past().Inventory.Withdrawal.Cause()
+	return changes, report.Cause
 }
 
-func setsTooLong(s publication.Server) bool {
-	return slices.ContainsFunc(s.Skipped(s.Number), func(s source.Skip) bool { return s.Reason == reason.SetsTooLong })
+func verdictOnUnchanged(s preview.Server, quota int) (verdict, string) {
+	waits := func(test func(reason.Reason) bool) bool {
+		return slices.ContainsFunc(s.Report.Removals, func(r placement.Removal) bool { return r.Fate == placement.Wait && test(r.Reason) })
+	}
+	switch {
+	case len(s.Holds()) > 0:
+		return held, ""
+	case s.Report.State == reason.Kept:
+		return kept, s.Report.Cause
+	case !s.CanMove(s.Metadata, s.Number, quota):
+		return incomplete, fmt.Sprintf("the metadata quota of %d keys has no room for the names under number %d; raise the metadata_items quota, or publish fewer names", quota, s.Number)
+	case len(s.OverQuota) > 0, s.SetsTooLong():
+		return incomplete, "the server has no room for all that is asked for"
+	case waits(func(why reason.Reason) bool { return why.Word() == string(delayed) }):
+		return delayed, ""
+	case waits(func(reason.Reason) bool { return true }):
+		return blocked, ""
+	case s.Report.State == reason.Withdrawn:
+		return withdrawn, s.Report.Cause
+	}
+	return inSync, ""
 }
 
 func (r planReport) summary() (Code, string) {
-	n := map[status]int{}
+	n := map[verdict]int{}
 	for _, row := range r.Servers {
 		n[row.Status]++
 	}
 	counts := []string{fmt.Sprintf("%d in sync, %d to change", n[inSync], n[changes])}
 	for _, s := range []struct {
-		status status
+		status verdict
 		words  string
 	}{
 		{incomplete, "incomplete"}, {held, "held"}, {delayed, "delayed"}, {blocked, "unable to withdraw"},
@@ -217,15 +259,6 @@ func (r planReport) summary() (Code, string) {
 	return Fine, text
 }
 
-// keepsMarked reports whether something is offered for keeping on a server that an agent has written.
-func (r planReport) keepsMarked() bool {
-	offered := map[string]bool{}
-	for _, k := range r.Keep {
-		offered[k.Node] = true
-	}
-	return slices.ContainsFunc(r.Servers, func(row planRow) bool { return offered[row.Node] && row.Owner == r.ClusterID })
-}
-
 func (r planReport) draw(p *page) {
 	p.heading(r.scope)
 	table(p, r.Servers, "NODE\tSERVER\tSTATUS\tSETS\tALIASES", func(row planRow) []string {
@@ -233,32 +266,53 @@ func (r planReport) draw(p *page) {
 	})
 	for _, row := range r.Servers {
 		if row.Status != inSync {
-			row.draw(p, cmp.Or(row.Node, row.ServerName))
-			p.each("  ! LANDB refused %s", row.Refused)
-			p.each("  ! the metadata quota leaves out %s", row.OverQuota)
-			for _, w := range row.Waiting {
-				p.linef("  ~ %s: %s (%s)", w.State, cell(texts(w.Names)), w.Message)
-			}
-			if row.Error != "" && row.Error != row.Message {
-				p.linef("  ! the agent reports: %s", row.Error)
-			}
+			row.drawDetails(p)
 		}
 	}
-	table(p, r.Skipped, "SKIPPED\tOBJECT\tWHY", func(s publication.Request) []string {
+	table(p, r.Skipped, "SKIPPED\tOBJECT\tWHY", func(s status.Request) []string {
 		return []string{fmt.Sprintf("%.80s", s.Value), s.Object(), s.Message + "; " + s.Remedy}
 	})
-	holder := func(h publication.Holder) []string { return []string{h.Entry, h.ServerName, cell(h.Blocks), h.Remedy} }
-	table(p, r.OtherHolders, "ALSO OUTSIDE THE CLUSTER\tON\tCOLLIDES WITH\tWHAT TO DO", holder)
+	holder := func(h preview.Holder) []string { return []string{h.Entry, h.ServerName, cell(h.Blocks), h.Remedy} }
+	inside := func(h preview.Holder) bool { return h.Node != "" }
+	table(p, slices.DeleteFunc(slices.Clone(r.OtherHolders), inside), "ALSO OUTSIDE THE CLUSTER\tON\tCOLLIDES WITH\tWHAT TO DO", holder)
+	table(p, slices.DeleteFunc(slices.Clone(r.OtherHolders), func(h preview.Holder) bool { return !inside(h) }), "IN THE WAY\tON\tLANDB WILL REFUSE\tWHAT TO DO", holder)
 	table(p, r.Handovers, "MUST LEAVE FIRST\tFROM\tWANTED ON\tWHAT TO DO", holder)
-	table(p, r.CannotKeep, "CANNOT BE KEPT\tNODE\tWHY", func(l loss) []string { return []string{l.Value, l.Node, l.Message} })
-	table(p, r.Keep, "To keep what was set by hand, run:", func(k keeper) []string { return []string{"  " + k.Command} })
-	if slices.ContainsFunc(r.Keep, func(k keeper) bool { return k.Annotation == desired.AliasesAnnotation }) {
-		p.section("A name that a Service answers for can instead go in that Service's annotation landb.cern.ch/hosts, under --publish-services. It then outlives any one node.")
-	}
-	if r.keepsMarked() {
-		p.section("First check that the settings in the first line are the agents': under others, they may have written some of this themselves.")
-	}
+	r.drawAdvice(p)
 	drawApprovals(p, r.Approvals)
 	_, summary := r.summary()
 	p.section(summary)
+}
+
+func (row planRow) drawDetails(p *page) {
+	row.draw(p, cmp.Or(row.Node, row.ServerName))
+	p.each("  ! LANDB refused %s", row.Refused)
+	p.each("  ! the metadata quota leaves out %s", row.OverQuota)
+	for _, w := range row.Waiting {
+		items := slices.Clone(w.Names)
+		for _, set := range w.Sets {
+			items = append(items, "set "+set)
+		}
+		p.linef("  ~ %s: %s (%s)", w.State, strings.Join(items, ","), w.Message) // in full, since an approval covers what was shown
+	}
+	if row.Error != "" && row.Error != row.Message {
+		p.linef("  ! the agent reports: %s", row.Error)
+	}
+	if row.Command != "" {
+		p.linef("  If nothing uses what it keeps, run: %s", row.Command)
+	}
+}
+
+func (r planReport) drawAdvice(p *page) {
+	table(p, r.CannotKeep, "CANNOT BE KEPT\tNODE\tWHY", func(l preview.Loss) []string { return []string{l.Value, l.Node, l.Message} })
+	if r.IngressSets != "" {
+		p.section("All ingress nodes have the same sets. Give the agents this setting, in place of those nodes' landb.cern.ch/set below, and the nodes that replace them get the sets too:")
+		p.linef("  %s", quote("--ingress-node-sets="+r.IngressSets))
+	}
+	table(p, r.Keep, "To keep what was set by hand, run:", func(k keeper) []string { return []string{"  " + k.Command} })
+	if slices.ContainsFunc(r.Keep, func(k keeper) bool { return k.Annotation.Annotation == source.AliasesAnnotation }) {
+		p.section("A name that a Service answers for can instead go in that Service's annotation landb.cern.ch/hosts, under --publish-services. It then outlives any one node.")
+	}
+	if r.keepsMarked {
+		p.section("First check that the settings in the first line are the agents': under others, they may have written some of this themselves.")
+	}
 }

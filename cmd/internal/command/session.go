@@ -31,7 +31,7 @@ type scope struct {
 
 // firstLine names the cluster, the project and the settings.
 func (s scope) firstLine() string {
-	parts := []string{fmt.Sprintf("Cluster %s at %s", cmp.Or(s.ClusterID, "(id not readable)"), s.APIServer)}
+	parts := []string{fmt.Sprintf("Cluster %s at %s", cmp.Or(s.ClusterID, "(id not readable)"), cmp.Or(s.APIServer, "no address, since it is gone"))}
 	if s.Project != "" {
 		parts = append(parts, "project "+s.Project)
 	}
@@ -65,8 +65,10 @@ func (s scope) kubectlFlags() (flags []string) {
 // session is a cluster and, after openCloud, its project.
 type session struct {
 	scope
-	kube    *connect.Kubernetes
-	leader  connect.Leader
+	kube   *connect.Kubernetes
+	leader connect.Leader
+	// ids are the marks that count as the cluster's.
+	ids     []landb.ClusterID
 	cloud   *nova.Client
 	servers []nova.Server
 }
@@ -96,22 +98,33 @@ func openCluster(ctx context.Context, o Options) (session, error) {
 	if s.kube, err = connect.ToKubernetes(o.Settings); err != nil { // anew, since the policy says what is read
 		return s, err
 	}
-	if s.ClusterID, err = s.kube.ClusterID(ctx); apierrors.IsForbidden(err) {
+	if err = s.identify(ctx); apierrors.IsForbidden(err) {
 		err = nil // only OpenStack's side needs it
 	}
 	return s, err
 }
 
-// openCloud logs in, and lists the servers.
-func (s *session) openCloud(ctx context.Context, o Options) (err error) {
-	if s.ClusterID == "" {
-		if s.ClusterID, err = s.kube.ClusterID(ctx); err != nil {
-			return err
+func (s *session) identify(ctx context.Context) (err error) {
+	if s.ids == nil {
+		if s.ids, err = s.kube.ClusterIDs(ctx); err == nil {
+			s.ClusterID = s.ids[0]
 		}
 	}
-	if err = s.findCredentials(ctx, o); err != nil {
+	return err
+}
+
+// openCloud logs in, and lists the servers.
+func (s *session) openCloud(ctx context.Context, o Options) error {
+	if err := s.identify(ctx); err != nil {
 		return err
 	}
+	if err := s.findCredentials(ctx, o); err != nil {
+		return err
+	}
+	return s.listServers(ctx)
+}
+
+func (s *session) listServers(ctx context.Context) (err error) {
 	if s.Project, err = s.cloud.Project(ctx); err != nil {
 		return err
 	}

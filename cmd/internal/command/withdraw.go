@@ -4,30 +4,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
-	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/preview"
+	"landb-alias-agent/agent/source"
+	"landb-alias-agent/agent/withdraw"
 )
 
 const (
 	withdrawPoll = time.Second
+	// sourcesPoll is the pause after a reading that took every source of names too.
+	sourcesPoll = 5 * time.Second
 	// settleTime outlasts a confirmation. A write that an agent began before it could
 	// see the annotation has by then changed its claim, so the report is not a stale one.
-	settleTime = 2 * time.Second
+	settleTime = 2 * claim.ConfirmedFor
 )
 
-// outcome is how a withdrawal ended.
+// outcome is how a withdrawal ended: one of these, or a withdraw.RefusalReason.
 type outcome string
 
 const (
@@ -41,196 +42,238 @@ const (
 
 type withdrawReport struct {
 	scope
-	Node    string  `json:"node"`
-	Outcome outcome `json:"outcome"`
-	Message string  `json:"message"`
+	// Node has the nodes with commas between.
+	Node     string              `json:"node"`
+	Nodes    []string            `json:"nodes"`
+	Outcome  outcome             `json:"outcome"`
+	Message  string              `json:"message"`
+	Stranded []withdraw.Stranded `json:"stranded,omitempty"`
 }
 
 // withdrawal is one run of the command.
 type withdrawal struct {
 	session
-	o    Options
-	node desired.Node
-	// claims are everyone's.
-	claims []suffix.Claim
-	// hosts may still lead to the node's addresses. Both are known only under --resolve.
-	hosts, addresses []string
-	said             string
+	withdraw.Withdrawal
+	o        Options
+	progress withdraw.Progress
+	// dns is nil without --resolve.
+	dns *dnsWait
 }
 
-// Withdraw takes a node's shared names out of DNS, and returns once it can be drained.
+// Withdraw takes nodes' shared names out of DNS, and returns once their machines can be stopped.
 func Withdraw(ctx context.Context, o Options) (Code, error) {
-	o.Nodes[0] = strings.TrimPrefix(strings.ToLower(strings.TrimSpace(o.Nodes[0])), "node/") // as kubectl prints it
-	if o.Timeout <= 0 || o.Policy.DNSLag < 0 {
-		return Failed, errors.New("--timeout must be above 0, and --dns-lag at least 0")
+	if o.Timeout <= 0 {
+		return Failed, errors.New("--timeout must be above 0")
 	}
 	s, err := openCluster(ctx, o)
 	if err != nil {
 		return Failed, err
 	}
-	w, r := &withdrawal{session: s, o: o}, withdrawReport{scope: s.scope, Node: o.Nodes[0]}
-	if r.Outcome, r.Message, err = w.run(ctx); err != nil {
+	w := &withdrawal{session: s, o: o}
+	ended, message, err := w.run(ctx)
+	if err != nil {
 		return Failed, err
 	}
-	code := Fine
-	if r.Outcome == timedOut || r.Outcome == cameBack {
-		code = Differs
+	r := withdrawReport{w.scope, strings.Join(w.Nodes, ","), w.Nodes, ended, message, w.progress.Stranded}
+	code := Differs
+	if slices.Contains([]outcome{drainable, nothingToDo, undone, onlyPreviews}, ended) {
+		code = Fine
 	}
 	return code, o.print(r, r.draw)
 }
 
 func (w *withdrawal) run(ctx context.Context) (outcome, string, error) {
-	object, err := w.kube.Core.Nodes().Get(ctx, w.o.Nodes[0], metav1.GetOptions{})
+	f, err := w.choose(ctx)
 	if err != nil {
 		return "", "", err
 	}
-	if w.node = w.o.Policy.ReadNode(object); !w.o.Undo {
-		if err := w.prepare(ctx, object); err != nil {
-			return "", "", err
+	if !w.o.Undo {
+		if refusal, err := w.prepare(ctx, f); err != nil || refusal.Reason != "" {
+			return outcome(refusal.Reason), "Nothing was changed: " + refusal.Message + ". Mend that, or go on with --force.", err
 		}
 	}
-	if err := w.annotate(ctx); err != nil {
-		return "", "", err
+	values := map[string]*string{}
+	for _, name := range w.Nodes {
+		switch node, _ := f.Node(name); {
+		case w.o.Undo:
+			values[name] = nil
+		case w.All, node.WithdrawAlways: // "true" would take back what has been handed over
+			values[name] = new(desired.Always)
+		default:
+			values[name] = new("true")
+		}
 	}
-	switch {
+	nodes, err := w.annotate(ctx, w.o, source.WithdrawAnnotation, values)
+	switch away := slices.IndexFunc(nodes, func(n desired.Node) bool { return len(n.Withdrawals) > 0 }); {
+	case err != nil:
+		return "", "", err
 	case w.o.DryRun:
 		return onlyPreviews, "Nothing was changed, because of --dry-run.", nil
-	case w.o.Undo && w.node.Withdrawal != "":
-		return undone, "The annotation is gone, but the names stay away: " + w.node.Withdrawal.Cause() + ".", nil
+	case w.o.Undo && away >= 0:
+		return undone, fmt.Sprintf("The annotation is gone, but the names stay away from %s: %s.", nodes[away].Name, nodes[away].Withdrawals[0].Cause), nil
 	case w.o.Undo:
-		return undone, "The annotation is gone. DNS follows about 15 minutes after the names return to the server.", nil
-	case w.needsNoWait():
-		return nothingToDo, "It is no ingress node and carries no shared name, so it can be drained. If it was one just now, check with --resolve.", nil
+		return undone, "The annotation is gone. DNS follows about 15 minutes after the names return.", nil
 	}
-	progressf("Annotated node %s.", w.node.Name)
+	progressf("Annotated %s.", strings.Join(w.Nodes, ", "))
 	return w.await(ctx)
 }
 
-// needsNoWait is false of an excluded node, which lets go at once but stays in DNS as long as any other.
-func (w *withdrawal) needsNoWait() bool {
-	return !w.node.Ingress && w.node.Exclude == "" && len(suffix.Of(w.node, w.claims)) == 0 && !w.o.Resolve
-}
-
-// prepare makes every read that the wait needs, so that a missing right changes nothing.
-func (w *withdrawal) prepare(ctx context.Context, object *corev1.Node) (err error) {
-	if w.claims, err = w.listClaims(ctx); err != nil {
-		return err
-	}
-	if len(w.claims) == 0 && !w.leader.Exists {
-		return fmt.Errorf("no agent has a Lease in the namespace %s: install them, or give their --namespace", w.o.Namespace)
-	}
-	if !w.o.Resolve {
-		return nil
-	}
-	own := strings.TrimSuffix(w.node.Name, landb.Domain) + landb.Domain
-	answers, err := resolve(ctx, w.o.DNSServer, []string{own})
-	w.hosts, w.addresses = sharedHosts(w.claims), answers[own]
-	for _, address := range object.Status.Addresses {
-		if net.ParseIP(address.Address).To4() != nil {
-			w.addresses = append(w.addresses, address.Address)
+// choose finds the nodes, and returns a first reading that has them.
+func (w *withdrawal) choose(ctx context.Context) (f withdraw.Facts, err error) {
+	switch {
+	case w.o.All:
+		if f, err = w.read(ctx, true); err == nil {
+			w.Withdrawal = withdraw.Everything(f)
+		}
+	case len(w.o.Nodes) > 0:
+		f.Nodes, err = w.namedNodes(ctx, w.o.Nodes)
+		for _, node := range f.Nodes {
+			w.Nodes = append(w.Nodes, node.Name)
+		}
+	default:
+		selected, err := w.kube.Core.Nodes().List(ctx, metav1.ListOptions{LabelSelector: strings.TrimSpace(w.o.Selector)})
+		if err != nil {
+			return f, fmt.Errorf("-l %q: %w", w.o.Selector, err)
+		}
+		for _, node := range selected.Items {
+			w.Nodes = append(w.Nodes, node.Name)
 		}
 	}
-	if err == nil && len(w.addresses) == 0 {
-		return fmt.Errorf("neither DNS nor the Node gives an address for %s: leave out --resolve", own)
+	switch {
+	case err != nil:
+	case len(w.Nodes) == 0 && w.All:
+		err = errors.New("the cluster has no ingress node")
+	case len(w.Nodes) == 0:
+		err = fmt.Errorf("no Node matches %q", w.o.Selector)
+	case !w.All && !w.o.Undo:
+		f, err = w.read(ctx, false)
 	}
-	return err
+	return f, err
 }
 
-func (w *withdrawal) listClaims(ctx context.Context) ([]suffix.Claim, error) {
-	return suffix.Leases{Client: w.kube.Coordination.Leases(w.o.Namespace)}.List(ctx)
+// read takes the sources, or else only what withdraw.Facts needs, which costs few rights and requests.
+func (w *withdrawal) read(ctx context.Context, sources bool) (f withdraw.Facts, err error) {
+	if f.APINow, err = w.apiTime(ctx); err != nil {
+		return f, err
+	}
+	f.Policy, f.SourcesUnknown = w.o.Policy, true
+	if f.Leases, err = w.agentsLeases(ctx, w.o); err == nil && sources {
+		f.Snapshot, err = w.kube.Cluster.Read(ctx)
+	}
+	if f.Now = time.Now(); err != nil || sources {
+		return f, err
+	}
+	names := slices.Clone(w.Nodes)
+	for name := range claim.Claiming(f.Leases) {
+		names = append(names, name)
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		node, exists, err := w.kube.Cluster.Node(ctx, name)
+		if err != nil {
+			return f, err
+		} else if exists {
+			f.Nodes = append(f.Nodes, node)
+		}
+	}
+	return f, nil
 }
 
-func (w *withdrawal) annotate(ctx context.Context) error {
-	value, options := `"true"`, metav1.PatchOptions{}
-	if w.o.Undo {
-		value = "null"
+// prepare makes every check, and every read that the wait needs, before anything changes.
+func (w *withdrawal) prepare(ctx context.Context, f withdraw.Facts) (refusal withdraw.Refusal, err error) {
+	if w.o.Resolve {
+		if w.dns, err = newDNSWait(ctx, w.o, f, w.Nodes); err != nil {
+			return refusal, err
+		}
 	}
-	if w.o.DryRun {
-		options.DryRun = []string{metav1.DryRunAll}
+	var elsewhere withdraw.Elsewhere
+	if w.All && !w.o.Force {
+		elsewhere, err = w.lookElsewhere(ctx, f)
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%s}}}`, desired.WithdrawAnnotation, value)
-	object, err := w.kube.Core.Nodes().Patch(ctx, w.node.Name, types.MergePatchType, patch, options)
-	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("%w; this takes your own right to patch the Node, which the agents lack", err)
-	} else if err != nil {
-		return err
+	if err != nil || w.o.Force {
+		return refusal, err
 	}
-	w.node = w.o.Policy.ReadNode(object)
-	return nil
+	return w.Check(f, elsewhere), nil
 }
 
-// await waits for the server, and then for DNS. A failed read is waited out, and never counts as done.
+// lookElsewhere asks Nova, and under --resolve DNS, which is then enough.
+func (w *withdrawal) lookElsewhere(ctx context.Context, f withdraw.Facts) (e withdraw.Elsewhere, err error) {
+	project, err := w.addProject(ctx, w.o, facts{Inputs: preview.Inputs{Snapshot: f.Snapshot, Policy: f.Policy, Now: f.Now}})
+	switch {
+	case err == nil:
+		e.Servers = preview.New(project.Inputs).Outside()
+	case w.dns == nil:
+		return e, fmt.Errorf("%w\n--all looks for the names on the project's other servers; to ask DNS instead, give --resolve", err)
+	default:
+		progressf("Going by DNS alone, which shows no sets: %v", err)
+	}
+	if w.dns == nil {
+		return e, nil
+	}
+	e.InDNS, err = w.dns.servedOutside(ctx, f)
+	return e, err
+}
+
+// await waits for the servers, and then for DNS. A failed read is waited out, and never counts as done.
 func (w *withdrawal) await(ctx context.Context) (outcome, string, error) {
-	began := time.Now()
-	deadline := began.Add(w.o.Timeout)
-	var letGo time.Time
-	for pause := settleTime; backoff.Sleep(ctx, pause); pause = withdrawPoll {
-		d := w.observe(ctx)
-		switch {
-		case w.node.Ingress && w.node.Withdrawal != desired.Annotated:
-			return cameBack, "Do not drain it: someone has removed the annotation.", nil
-		case !letGo.IsZero() && len(d.names) > 0:
-			return cameBack, "Do not drain it, since names came back: " + d.obstacle + ".", nil
-		case d.obstacle == "" && letGo.IsZero():
-			letGo = time.Now()
-			deadline = letGo.Add(w.o.Policy.DNSLag + w.o.Timeout)
-			progressf("Its server has let go of the shared names.")
+	began, said, letGo, doNot := time.Now(), "", false, "Do not drain "+plural(w.Nodes, "it", "them")
+	deadline, pause := began.Add(w.o.Timeout), settleTime
+	for backoff.Sleep(ctx, pause) {
+		pause = w.observe(ctx)
+		obstacle, ending := w.progress.Obstacle, false
+		if w.progress.CameBack {
+			return cameBack, doNot + ": " + obstacle + ".", nil
 		}
-		if d.obstacle == "" {
-			d.obstacle = w.dnsObstacle(ctx, letGo)
+		if obstacle == "" {
+			if !letGo {
+				letGo, deadline = true, time.Now().Add(w.o.Policy.DNSLag+w.o.Timeout)
+				progressf("The servers have let go of the shared names.")
+			}
+			obstacle, ending = w.dns.obstacle(ctx, w.progress)
 		}
 		switch {
-		case d.obstacle == "":
-			return drainable, "It can be drained.", nil
-		case !time.Now().Before(deadline):
-			return timedOut, fmt.Sprintf("Do not drain it. After %s, %s.", time.Since(began).Round(time.Second), d.obstacle), nil
-		case d.obstacle != w.said && ctx.Err() == nil:
-			w.said = d.obstacle
-			progressf("Waiting: %s.", d.obstacle)
+		case obstacle == "" && w.progress.Until.IsZero():
+			return nothingToDo, plural(w.Nodes, "It is no ingress node and carries no shared name, so it", "None is an ingress node or carries a shared name, so they") + " can be drained.", nil
+		case obstacle == "":
+			return drainable, plural(w.Nodes, "It", "They") + " can be drained.", nil
+		case !ending && !time.Now().Before(deadline):
+			return timedOut, fmt.Sprintf("%s. After %s, %s.", doNot, time.Since(began).Round(time.Second), obstacle), nil
+		case obstacle != said && ctx.Err() == nil:
+			said = obstacle
+			progressf("Waiting: %s.", obstacle)
 		}
 	}
-	return "", "", errors.New("interrupted before the node could be drained; the annotation stays until --undo")
+	return "", "", errors.New("interrupted before the nodes could be drained; the annotations stay until --undo")
 }
 
-func (w *withdrawal) observe(ctx context.Context) departure {
-	node, exists, err := w.kube.Cluster.Node(ctx, w.o.Nodes[0])
-	if err == nil {
-		w.claims, err = w.listClaims(ctx)
+// observe returns the pause until the next reading. The right to read the sources is optional.
+func (w *withdrawal) observe(ctx context.Context) time.Duration {
+	pause := withdrawPoll
+	f, err := w.read(ctx, false)
+	if _, p := w.Observe(f); err == nil && p.Kept {
+		if full, failure := w.read(ctx, true); !apierrors.IsForbidden(failure) {
+			f, err, pause = full, failure, min(sourcesPoll, w.o.Timeout)
+		}
 	}
 	if err != nil {
-		return departure{obstacle: err.Error()}
+		w.progress = withdraw.Progress{Obstacle: err.Error()}
+	} else {
+		w.Withdrawal, w.progress = w.Observe(f)
 	}
-	if w.node.Ready = false; exists { // a deleted Node's claim stays until its server is clear
-		w.node = node
-	}
-	return judgeDeparture(w.node, suffix.Of(w.node, w.claims))
-}
-
-// dnsObstacle returns why DNS may still lead to the node, or "". A host that has been seen not to is asked for no more.
-func (w *withdrawal) dnsObstacle(ctx context.Context, letGo time.Time) string {
-	left := w.o.Policy.DNSLag - time.Since(letGo)
-	if !w.o.Resolve && left > 0 {
-		return fmt.Sprintf("DNS may give its address for up to %d min more", (left+time.Minute-1)/time.Minute)
-	}
-	for ; len(w.hosts) > 0; w.hosts = w.hosts[1:] {
-		answers, err := resolve(ctx, w.o.DNSServer, w.hosts[:1])
-		if err != nil {
-			return err.Error()
-		}
-		if len(answers) == 0 && left > 0 { // this resolver cannot see the name, or it is new and yet to come with the node's address
-			return fmt.Sprintf("DNS has no address for %s, which proves nothing until --dns-lag is over", w.hosts[0])
-		}
-		if slices.ContainsFunc(answers[w.hosts[0]], func(address string) bool { return slices.Contains(w.addresses, address) }) {
-			return "DNS still gives its address for " + w.hosts[0]
-		}
-	}
-	return ""
+	return pause
 }
 
 func (r withdrawReport) draw(p *page) {
 	p.heading(r.scope)
-	p.section(fmt.Sprintf("Node %s: %s. %s", r.Node, r.Outcome, r.Message))
+	table(p, r.Stranded, "WILL POINT AT A STOPPED MACHINE\tNODE\tWHY", func(s withdraw.Stranded) []string { return []string{s.Name.Host(), s.Node, s.Cause} })
+	p.section(fmt.Sprintf("%s %s: %s. %s", plural(r.Nodes, "Node", "Nodes"), r.Node, r.Outcome, r.Message))
 	if r.Outcome == drainable || r.Outcome == timedOut || r.Outcome == nothingToDo {
 		p.linef("The annotation stays until you run the same command with --undo.")
 	}
+}
+
+func plural(nodes []string, one, several string) string {
+	if len(nodes) == 1 {
+		return one
+	}
+	return several
 }

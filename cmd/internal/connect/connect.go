@@ -14,6 +14,7 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/cmd/internal/settings"
@@ -71,16 +72,34 @@ func ToKubernetes(s *settings.Settings) (*Kubernetes, error) {
 
 func userAgent() string { return "landb-alias-agent/" + version.Get().Version }
 
-// ClusterID returns the id that marks this cluster's servers.
-func (k *Kubernetes) ClusterID(ctx context.Context) (landb.ClusterID, error) {
+// ClusterIDs returns the marks that count as this cluster's: --cluster-id if it was given, and the UID of kube-system.
+// With the first, the right to read the second is optional.
+func (k *Kubernetes) ClusterIDs(ctx context.Context) (ids []landb.ClusterID, err error) {
 	if k.settings.ClusterID != "" {
-		return k.settings.ClusterID, nil
+		ids = append(ids, k.settings.ClusterID)
 	}
 	namespace, err := k.Core.Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
-	if err != nil {
-		return "", &apiError{fmt.Errorf("reading the default of --cluster-id: %w", err)}
+	switch {
+	case err == nil:
+		return append(ids, landb.ClusterID(namespace.UID)), nil
+	case len(ids) > 0 && apierrors.IsForbidden(err):
+		return ids, nil
 	}
-	return landb.ClusterID(namespace.UID), nil
+	return nil, &apiError{fmt.Errorf("reading the default of --cluster-id: %w", err)}
+}
+
+// Leases returns the claims and the nodes' Leases in a namespace.
+func (k *Kubernetes) Leases(ctx context.Context, namespace string) (leases []claim.Lease, err error) {
+	list, err := k.Coordination.Leases(namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing the agents' Leases: %w", err)
+	}
+	for i := range list.Items {
+		if l, ours := claim.Read(&list.Items[i]); ours {
+			leases = append(leases, l)
+		}
+	}
+	return leases, nil
 }
 
 // apiError is a request to the API server that failed.

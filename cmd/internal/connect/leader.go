@@ -13,7 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"landb-alias-agent/cmd/internal/settings"
-	"landb-alias-agent/leader"
+	"landb-alias-agent/leader/election"
 )
 
 // settingsAnnotation holds a record as JSON. Every later release must be able to read it.
@@ -58,7 +58,7 @@ func (r recordingLeases) annotated(lease *coordinationv1.Lease) *coordinationv1.
 // LeaderLock returns the leader's Lease. While this agent holds it, it carries the agent's settings.
 func (k *Kubernetes) LeaderLock() resourcelock.Interface {
 	s := k.settings
-	return leader.NewLock(recordingLeases{k.Coordination.Leases(s.Namespace), s.Record()}, s.Namespace, s.NodeName)
+	return election.NewLock(recordingLeases{k.Coordination.Leases(s.Namespace), s.Record()}, s.Namespace, s.NodeName)
 }
 
 // Leader is what the leader's Lease says.
@@ -73,7 +73,7 @@ type Leader struct {
 
 // Leader reads the leader's Lease once.
 func (k *Kubernetes) Leader(ctx context.Context) (Leader, error) {
-	lease, err := k.Coordination.Leases(k.settings.Namespace).Get(ctx, leader.LeaseName, metav1.GetOptions{})
+	lease, err := k.Coordination.Leases(k.settings.Namespace).Get(ctx, election.LeaseName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // not a proxy's page
 		return Leader{}, nil
 	} else if err != nil {

@@ -25,6 +25,11 @@ func (k *Kubernetes) ToOpenStack(ctx context.Context, registerer prometheus.Regi
 	return nova.New(ctx, options)
 }
 
+// ToOpenStack takes the shell's credentials, for when there is no cluster.
+func ToOpenStack(ctx context.Context) (*nova.Client, error) {
+	return nova.New(ctx, nova.Options{UserAgent: userAgent()})
+}
+
 func (k *Kubernetes) readSecret(ctx context.Context) (map[string][]byte, error) {
 	name := k.settings.CloudConfigSecret
 	ctx = klog.NewContext(ctx, logr.Discard()) // client-go logs the body of a reply at -v=8
