@@ -12,11 +12,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/tools/record"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
 )
 
 // actionTimeout ends an action, so one that lasts twice as long is stuck rather than slow.
@@ -26,19 +26,7 @@ const actionTimeout = 5 * time.Minute
 type View interface {
 	Watch(ctx context.Context, changed func())
 	Snapshot() (cluster.Snapshot, error)
-}
-
-// Nodes reads from the API server itself.
-type Nodes interface {
-	Node(ctx context.Context, name string) (node desired.Node, exists bool, err error)
-}
-
-// Claims is where suffix claims are kept. See suffix.Leases.
-type Claims interface {
-	List(context.Context) ([]suffix.Claim, error)
-	Create(context.Context, suffix.Claim) (suffix.Claim, error)
-	Update(context.Context, suffix.Claim) (suffix.Claim, error)
-	Delete(context.Context, suffix.Claim) error
+	Follow(cluster.Interest)
 }
 
 // Cloud is Nova. See nova.Client.
@@ -53,20 +41,20 @@ type Cloud interface {
 
 // Config is an agent's settings and its ways to the outside.
 type Config struct {
-	NodeName  string
-	ClusterID landb.ClusterID
-	Policy    desired.Policy
-	Resync    time.Duration
+	NodeName string
+	// ClusterIDs are the marks that count as this cluster's. The first is the one to write.
+	ClusterIDs []landb.ClusterID
+	Policy     desired.Policy
+	Resync     time.Duration
 	// DryRun logs what would change, and writes nothing anywhere.
 	DryRun bool
 
-	View View
-	// Follow widens the view. See cluster.View.Follow. If it is nil, a node that waits for another
-	// learns of it only at a resync, and under Policy.Guard one that has lost its label writes nothing.
-	Follow     func(cluster.Interest)
-	Nodes      Nodes
-	Claims     Claims
-	Cloud      Cloud
+	View   View
+	Nodes  claim.Nodes
+	Leases claim.Store
+	Cloud  Cloud
+	// Probe is nil where the node's ports cannot be tried. See PortProbe.
+	Probe      func(context.Context) bool
 	Events     record.EventRecorder
 	Registerer prometheus.Registerer // may be nil
 }
@@ -79,6 +67,7 @@ type Config struct {
 type Agent struct {
 	config Config
 	report *reporter
+	ports  *prober
 	// interest is what the view was last told to follow. Only the loop touches it.
 	interest cluster.Interest
 
@@ -97,6 +86,7 @@ type Agent struct {
 // New returns an agent that has not started.
 func New(config Config) *Agent {
 	a := &Agent{config: config, report: newReporter(config), wake: make(chan struct{}, 1), hasRead: make(chan struct{})}
+	a.ports = newProber(config, a.noteChange)
 	a.noteHasRead = sync.OnceFunc(func() { close(a.hasRead) })
 	a.unready.Store(new(errors.New("the agent is starting")))
 	return a

@@ -1,22 +1,14 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
-	"time"
 
-	"landb-alias-agent/agent/internal/plan"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/plan"
 )
-
-// confirmedFor is how long the API server's word is good for a write, from when it was asked for.
-const confirmedFor = time.Second
-
-var errSlow = fmt.Errorf("the API server takes over %s to confirm the Node and its claim", confirmedFor)
 
 // execution carries out one action. It decides nothing.
 type execution struct {
@@ -29,7 +21,7 @@ type execution struct {
 
 func (e *execution) run(ctx context.Context) plan.Outcome {
 	a, out := e.action, &e.outcome
-	out.ConfirmedAt = a.ConfirmedAt
+	out.Confirmed = a.Confirmed
 	switch a.Verb {
 	case plan.ReadServer:
 		var beside sync.WaitGroup
@@ -44,20 +36,22 @@ func (e *execution) run(ctx context.Context) plan.Outcome {
 		}
 	case plan.ListClaims:
 		out.Unconfirmed = e.listClaims(ctx)
-	case plan.CreateClaim:
+	case plan.ReadLease:
+		out.Stored, out.Unconfirmed = e.Leases.NodeLease(ctx, e.NodeName)
+	case plan.CreateLease:
 		// A slow answer will do for a claim, since the write that follows is confirmed anew.
-		if out.Unconfirmed = e.confirm(ctx); out.Unconfirmed == nil || errors.Is(out.Unconfirmed, errSlow) {
-			out.Unconfirmed = e.store(ctx, e.Claims.Create, a.Claim)
+		if out.Unconfirmed = e.confirm(ctx); out.Unconfirmed == nil || errors.Is(out.Unconfirmed, claim.ErrSlow) {
+			out.Unconfirmed = e.store(ctx, e.Leases.Create)
 		}
-	case plan.UpdateClaim:
-		out.Unconfirmed = e.store(ctx, e.Claims.Update, a.Claim)
-	case plan.DeleteClaim:
-		out.Unconfirmed = e.Claims.Delete(ctx, a.Claim)
+	case plan.UpdateLease:
+		out.Unconfirmed = e.store(ctx, e.Leases.Update)
+	case plan.DeleteLease:
+		out.Unconfirmed = e.Leases.Delete(ctx, a.Lease)
 	case plan.Write:
 		e.write(ctx)
 	case plan.Wait:
 	}
-	if errors.Is(out.Unconfirmed, suffix.ErrConflict) {
+	if errors.Is(out.Unconfirmed, claim.ErrConflict) && !a.OnNodeLease() {
 		if err := e.listClaims(ctx); err != nil {
 			out.Unconfirmed = err
 		}
@@ -98,44 +92,23 @@ func (e *execution) write(ctx context.Context) {
 	}
 }
 
-// confirm returns nil only while the action's confirmation is under a second old.
-// Reading a witness's server may take longer, so the API server is then asked once more.
 func (e *execution) confirm(ctx context.Context) error {
-	c := e.action.Confirm
-	witnesses := suffix.Witnesses{Node: e.Nodes.Node, Claims: e.Claims.List, Metadata: e.Cloud.Metadata}
-	for tries := 0; c != nil && time.Since(e.outcome.ConfirmedAt) >= confirmedFor; tries++ {
-		if tries == 2 {
-			return errSlow
-		}
-		began := time.Now()
-		live, _, err := e.Nodes.Node(ctx, c.Node.Name)
-		if err == nil && !live.Equal(c.Node) {
-			err = fmt.Errorf("reading Node %q: %w", c.Node.Name, plan.ErrStale)
-		}
-		if err == nil && c.Claim != nil {
-			err = e.store(ctx, e.Claims.Update, *cmp.Or(e.outcome.Stored, c.Claim))
-		}
-		if err == nil {
-			err = witnesses.Confirm(ctx, c.Witnesses)
-		}
-		if err != nil {
-			return err
-		}
-		e.outcome.ConfirmedAt, witnesses.Metadata = began, nil
+	if e.action.Confirm == nil {
+		return nil
 	}
-	return nil
+	return claim.Confirmer{Nodes: e.Nodes, Leases: e.Leases, Metadata: e.Cloud.Metadata}.Confirm(ctx, *e.action.Confirm, &e.outcome.Confirmed)
 }
 
-func (e *execution) store(ctx context.Context, write func(context.Context, suffix.Claim) (suffix.Claim, error), claim suffix.Claim) error {
-	claim, err := write(ctx, claim)
+func (e *execution) store(ctx context.Context, write func(context.Context, claim.Lease) (claim.Lease, error)) error {
+	lease, err := write(ctx, e.action.Lease)
 	if err == nil {
-		e.outcome.Stored = &claim
+		e.outcome.Stored = &lease
 	}
 	return err
 }
 
 func (e *execution) listClaims(ctx context.Context) error {
-	claims, err := e.Claims.List(ctx)
+	claims, err := e.Leases.Claims(ctx)
 	if err == nil {
 		e.outcome.Claims, e.outcome.Listed, e.outcome.Stored = claims, true, nil
 	}

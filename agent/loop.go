@@ -9,9 +9,9 @@ import (
 	"k8s.io/klog/v2"
 
 	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
-	"landb-alias-agent/agent/internal/plan"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/plan"
 )
 
 // Run returns once ctx has ended and all the agent's work has stopped.
@@ -19,9 +19,10 @@ func (a *Agent) Run(ctx context.Context) {
 	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("node", a.config.NodeName))
 	var watching sync.WaitGroup
 	defer watching.Wait()
+	defer a.ports.halt()
 	watching.Go(func() { a.config.View.Watch(ctx, a.noteChange) })
 
-	memory := plan.New(plan.Config{ClusterID: a.config.ClusterID, Resync: a.config.Resync, DryRun: a.config.DryRun})
+	memory := plan.New(plan.Config{ClusterIDs: a.config.ClusterIDs, Resync: a.config.Resync, DryRun: a.config.DryRun})
 	for due := (time.Time{}); a.wait(ctx, due); {
 		memory, due = a.reconcile(ctx, memory)
 	}
@@ -41,11 +42,11 @@ func (a *Agent) reconcile(ctx context.Context, memory plan.Memory) (_ plan.Memor
 			return memory.After(now, action, plan.Outcome{}), action.Until
 		}
 		outcome := a.execute(ctx, action, status)
-		a.report.acted(ctx, observed.Want, action, outcome)
+		a.report.acted(ctx, observed.Node, action, outcome)
 		memory = memory.After(time.Now(), action, outcome)
 
 		observed.Changed = false
-		if expires := observed.State.Expires(); a.changed.Load() || !expires.IsZero() && !time.Now().Before(expires) {
+		if a.changed.Load() {
 			observed, found = a.observe(ctx)
 		}
 	}
@@ -87,19 +88,16 @@ func (a *Agent) observe(ctx context.Context) (plan.Observed, bool) {
 	a.ingress.Store(node.Ingress)
 	a.unready.Store(&unsynced)
 	a.report.waiting(ctx, unsynced)
-	state := snapshot.Decide(a.config.Policy, time.Now())
 	return plan.Observed{
-		State: state, Want: state.Want(node), Claims: snapshot.Claims, Changed: changed,
-		Synced: unsynced == nil, Watched: !snapshot.OwnNodeOnly && (node.Ingress || a.interest.Sources),
+		State: snapshot.Decide(a.config.Policy), Node: node, Claims: snapshot.Leases, Changed: changed, Synced: unsynced == nil,
+		Ports: a.ports.follow(ctx, node.Ingress || a.interest.Sources),
 	}, found
 }
 
 // publish passes on what the caches, the probes and the election need of a status.
 func (a *Agent) publish(status plan.Status) {
 	a.interest = cluster.Interest{Sources: status.NeedsSources, Reports: status.NeedsReports}
-	if a.config.Follow != nil {
-		a.config.Follow(a.interest)
-	}
+	a.config.View.Follow(a.interest)
 	if status.Server != "" {
 		a.serverID.Store(new(status.Server))
 		a.noteHasRead()
@@ -110,27 +108,33 @@ func (a *Agent) execute(ctx context.Context, action plan.Action, status plan.Sta
 	began := time.Now()
 	a.actionStart.Store(&began)
 	defer a.actionStart.Store(nil)
-	var beside sync.WaitGroup
-	defer beside.Wait()
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
-	defer cancel()
-	if status.AnswersChallenges {
-		beside.Go(func() { a.answerMeanwhile(ctx, suffix.Holder{Node: a.config.NodeName, Server: status.Server}) })
+	var beside sync.WaitGroup
+	var answered bool
+	if status.AnswersPings {
+		beside.Go(func() {
+			answered = a.answerMeanwhile(ctx, claim.Holder{Node: a.config.NodeName, Server: status.Server})
+		})
 	}
-	overtaken := func() bool { return a.changed.Load() && time.Since(began) >= confirmedFor }
-	return (&execution{Config: a.config, action: action, overtaken: overtaken}).run(ctx)
+	overtaken := func() bool { return a.changed.Load() && time.Since(began) >= claim.ConfirmedFor }
+	outcome := (&execution{Config: a.config, action: action, overtaken: overtaken}).run(ctx)
+	cancel()
+	beside.Wait()
+	outcome.Answered = answered
+	return outcome
 }
 
-// answerMeanwhile answers the leader's challenges until ctx ends. The planner
+// answerMeanwhile answers the leader's pings until ctx ends. The planner
 // would, but a call to Nova can take longer than the leader waits.
-func (a *Agent) answerMeanwhile(ctx context.Context, me suffix.Holder) {
+func (a *Agent) answerMeanwhile(ctx context.Context, me claim.Holder) (answered bool) {
 	for backoff.Sleep(ctx, 3*time.Second) {
 		snapshot, _ := a.config.View.Snapshot()
-		for _, claim := range snapshot.Claims {
-			if claim.Holder == me && claim.Challenged {
-				claim.Challenged = false
-				_, _ = a.config.Claims.Update(ctx, claim) // the next turn tries again
+		for _, lease := range snapshot.Leases {
+			if lease.Holder == me && lease.Pinged {
+				lease.Pinged, answered = false, true
+				_, _ = a.config.Leases.Update(ctx, lease) // the next turn tries again
 			}
 		}
 	}
+	return answered
 }

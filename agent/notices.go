@@ -1,18 +1,17 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"landb-alias-agent/agent/desired"
-	"landb-alias-agent/agent/internal/plan"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/plan"
 	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
-	"landb-alias-agent/agent/suffix"
 )
 
 // maxOverQuota bounds the objects that get an Event for a full server. They are the first in turn.
@@ -29,13 +28,15 @@ type notice struct {
 	values []any
 
 	object source.Object
-	// kind is Warning unless given. With no reason there is no Event.
-	kind, reason, message string
+	// kind is Warning unless given. With no event there is only the log line.
+	kind, message string
+	event         reason.Event
 }
 
 type noticeKey struct {
-	object             source.Object
-	reason, log, about string
+	object     source.Object
+	event      reason.Event
+	log, about string
 }
 
 // notices returns all that holds of a status.
@@ -48,61 +49,47 @@ func notices(s plan.Status) []notice {
 }
 
 // onNode returns a notice that says the same in the log and in an Event.
-func onNode(s plan.Status, kind, reason, log, about, message string) notice {
-	return notice{about: about, log: log, values: []any{"detail", message}, object: s.Want.Node.Object(), kind: kind, reason: reason, message: message}
+func onNode(s plan.Status, kind string, event reason.Event, log, about, message string) notice {
+	return notice{about: about, log: log, values: []any{"detail", message}, object: s.Result.Node.Object(), kind: kind, event: event, message: message}
 }
 
 func skipped(s plan.Status) (notices []notice) {
-	for _, skip := range s.Want.Skipped(s.Target) {
-		n := notice{
-			about: skip.String(), object: skip.Object, reason: "HostSkipped", message: skip.String(),
+	for _, skip := range s.Result.Skipped(s.Target) {
+		notices = append(notices, notice{
+			about: skip.String(), object: skip.Object, event: cmp.Or(skip.Reason.Event(), reason.InvalidName.Event()), message: skip.String(),
 			log: "Skipping part of the Node's settings", values: []any{"value", skip.Value, "reason", skip.Reason, "remedy", skip.Reason.Remedy()},
-		}
-		if skip.Reason == reason.SetsTooLong {
-			n.reason = "SyncFailed"
-		}
-		notices = append(notices, n)
+		})
 	}
 	return notices
 }
 
 func standing(s plan.Status) (notices []notice) {
-	inventory := s.Report.Inventory
-	if s.Want.Standing == desired.Kept {
-		return []notice{onNode(s, corev1.EventTypeNormal, "NodeKept", "Keeping the server as it is", "",
-			"The node is not Ready, and keeps its aliases and sets under --not-ready-grace or --keep-last-ingress-node")}
+	for _, n := range s.Result.Report.Notices(s.Result.Node.Name) {
+		notices = append(notices, onNode(s, n.Type, n.Event, n.Log, n.About, n.Message))
 	}
-	if s.Want.IgnoresIngressService() {
+	switch policy := s.State.Policy(); s.Result.FailsEverywhere {
+	case placement.Controller:
 		notices = append(notices, onNode(s, "", "IngressServiceIgnored", "Ignoring --ingress-service", "",
-			fmt.Sprintf("No Ready ingress node of this pool has a ready endpoint of %s, so --ingress-service is ignored; check the name and the controller's pods",
-				s.State.Policy().IngressServices)))
-	}
-	if blocked := inventory.Blocking(); inventory.Withdrawn() {
-		notices = append(notices, onNode(s, corev1.EventTypeNormal, "NodeWithdrawn", "The node is withdrawn", "",
-			fmt.Sprintf("The node has given up the shared names that are asked for (%s). DNS follows in about 15 minutes", inventory.Withdrawal.Cause())))
-	} else if inventory.Withdrawal != "" {
-		n := onNode(s, "", "WithdrawalBlocked", "The node cannot withdraw yet", "",
-			fmt.Sprintf("The node should withdraw (%s), but keeps %s until another Ready ingress node has published them", inventory.Withdrawal.Cause(), landb.Abridge(blocked)))
-		n.notYet = len(blocked) == 0
-		notices = append(notices, n)
+			fmt.Sprintf("No Ready ingress node of this pool has a ready endpoint of %s, so --ingress-service is ignored; check the name and the controller's pods", policy.IngressServices)))
+	case placement.Ports:
+		notices = append(notices, onNode(s, "", "ServingPortsIgnored", "Ignoring --serving-ports", "",
+			fmt.Sprintf("No Ready ingress node of this pool listens on the ports %v, so they are ignored; check the controller's pods, or set --serving-ports or --ingress-service", policy.ServingPorts)))
+	default:
 	}
 	return notices
 }
 
 func waiting(s plan.Status) (notices []notice) {
-	inventory := s.Report.Inventory
-	if inventory.Hold != "" {
-		notices = append(notices, onNode(s, "", "RemovalHeld", "Holding a removal", inventory.Hold, inventory.HoldMessage(s.Want.Node.Name)))
-	}
-	for _, r := range inventory.Removals {
-		if !r.Due && (r.Wait == desired.Delayed || r.Wait == desired.EndpointGrace || r.Wait == desired.NoEndpoint) {
-			until := r.Until.UTC().Format(time.RFC3339)
-			if r.Wait == desired.NoEndpoint {
-				until = "another node has published them"
+	for _, r := range s.Result.Report.Removals {
+		if r.Fate == placement.Wait && r.Reason != reason.Kept && r.Reason != reason.WithdrawalBlocked { // those are said of the node
+			values := []any{"names", landb.Abridge(r.Names), "reason", r.Cause, "until", r.Reason.Cause()}
+			if !r.Until.IsZero() {
+				values[len(values)-1] = r.Until.UTC().Format(time.RFC3339)
 			}
-			notices = append(notices, notice{
-				about: r.Cause + until, log: "Keeping names for now", values: []any{"names", landb.Abridge(r.Names), "reason", r.Cause, "until", until},
-			})
+			if len(r.Sets) > 0 {
+				values[0], values[1] = "sets", landb.Abridge(r.Sets)
+			}
+			notices = append(notices, notice{about: fmt.Sprint(values[2:]...), log: "Keeping names for now", values: values})
 		}
 	}
 	return notices
@@ -110,26 +97,26 @@ func waiting(s plan.Status) (notices []notice) {
 
 // askers returns the objects to tell about a name. The Node stands for its own names.
 func askers(s plan.Status, name landb.Name) []source.Object {
-	if objects := s.State.Askers(name); len(objects) > 0 && s.Want.Node.Ingress {
+	if objects := s.State.Askers(name); len(objects) > 0 && s.Result.Node.Ingress {
 		return objects
 	}
-	return []source.Object{s.Want.Node.Object()}
+	return []source.Object{s.Result.Node.Object()}
 }
 
 // refused blames a name only once LANDB has taken some other write.
 func refused(s plan.Status) (notices []notice) {
-	advice := map[suffix.Refusals]string{
-		"":                  "It is retried; if that does not help, check that no other device has the name, or choose another",
-		suffix.TakesNoWrite: "LANDB takes no write there at all, so the name need not be at fault. It is retried",
-		suffix.Inconclusive: "Either LANDB takes no write there, or another device has the name. It is retried",
+	advice := map[claim.Refusals]string{
+		"":                 "It is retried; if that does not help, check that no other device has the name, or choose another",
+		claim.TakesNoWrite: "LANDB takes no write there at all, so the name need not be at fault. It is retried",
+		claim.Inconclusive: "Either LANDB takes no write there, or another device has the name. It is retried",
 	}
 	for _, name := range s.Report.Refused {
 		notices = append(notices, notice{about: string(name), log: "Setting aside a name that LANDB refused", values: []any{"server", s.Server, "alias", name}})
 		for _, object := range askers(s, name) {
 			for shows, text := range advice {
 				notices = append(notices, notice{
-					about: string(name) + " " + string(shows), notYet: s.Probing || shows != s.Report.Refusals, object: object, reason: "AliasRefused",
-					message: fmt.Sprintf("LANDB refused %s on node %s. %s", name.Host(), s.Want.Node.Name, text),
+					about: string(name) + " " + string(shows), notYet: s.Probing || shows != s.Report.Refusals, object: object, event: "AliasRefused",
+					message: fmt.Sprintf("LANDB refused %s on node %s. %s", name.Host(), s.Result.Node.Name, text),
 				})
 			}
 		}
@@ -148,7 +135,7 @@ func overQuota(s plan.Status) (notices []notice) {
 	const remedy = "raise the metadata_items quota, or spread the names over node pools"
 	notices = append(notices,
 		notice{about: fmt.Sprint(len(over)), log: "Leaving out names that exceed the metadata quota", values: []any{"server", s.Server, "quota", s.Quota, "count", len(over), "names", landb.Abridge(over)}},
-		notice{object: s.Want.Node.Object(), reason: "SyncFailed", message: fmt.Sprintf("The server's metadata is full, which leaves out %s; %s", landb.Abridge(over), remedy)})
+		notice{object: s.Result.Node.Object(), event: "SyncFailed", message: fmt.Sprintf("The server's metadata is full, which leaves out %s; %s", landb.Abridge(over), remedy)})
 	var objects []source.Object
 	leftOut := map[source.Object][]landb.Name{}
 	for i := 0; i < len(over) && len(objects) < maxOverQuota; i++ {
@@ -161,8 +148,8 @@ func overQuota(s plan.Status) (notices []notice) {
 	for _, object := range objects {
 		names := landb.Abridge(leftOut[object])
 		notices = append(notices, notice{
-			about: names, object: object, reason: "AliasOverQuota",
-			message: fmt.Sprintf("The metadata quota of node %s leaves out %s; ask the cluster's operator to %s", s.Want.Node.Name, names, remedy),
+			about: names, object: object, event: "AliasOverQuota",
+			message: fmt.Sprintf("The metadata quota of node %s leaves out %s; ask the cluster's operator to %s", s.Result.Node.Name, names, remedy),
 		})
 	}
 	return notices

@@ -10,10 +10,10 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
-	"landb-alias-agent/agent/internal/plan"
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/plan"
 )
 
 // reporter turns actions and statuses into logs, Events and metrics. It remembers
@@ -36,7 +36,7 @@ type reporter struct {
 
 // change is the writes in a row that have one cause, and get one Event.
 type change struct {
-	want          desired.Want
+	node          desired.Node
 	cause         string
 	before, after landb.Metadata
 }
@@ -60,20 +60,20 @@ func (r *reporter) waiting(ctx context.Context, reason error) {
 }
 
 // acted reports one action. Package nova has logged its writes.
-func (r *reporter) acted(ctx context.Context, want desired.Want, action plan.Action, outcome plan.Outcome) {
+func (r *reporter) acted(ctx context.Context, node desired.Node, action plan.Action, outcome plan.Outcome) {
 	if action.Verb == plan.Write {
 		if r.written == nil || r.written.cause != action.Cause {
 			r.flush()
-			r.written = &change{want: want, cause: action.Cause, before: action.From}
+			r.written = &change{node: node, cause: action.Cause, before: action.From}
 		}
 		r.written.after = outcome.Metadata
 	}
 	logger := klog.FromContext(ctx)
 	failure := action.Failure(outcome.Err)
-	_, witness := errors.AsType[*suffix.WitnessError](outcome.Unconfirmed)
+	_, lacks := errors.AsType[*claim.LacksError](outcome.Unconfirmed)
 	switch err := errors.Join(failure, outcome.Unconfirmed); {
 	case err == nil, ctx.Err() != nil:
-	case failure == nil && witness:
+	case failure == nil && lacks:
 		logger.Info("Removing nothing for now", "reason", err)
 	case failure == nil && outcome.Overtaken():
 		logger.V(2).Info("Planning again", "after", action.Verb, "reason", err)
@@ -86,7 +86,7 @@ func (r *reporter) acted(ctx context.Context, want desired.Want, action plan.Act
 		r.failed = true
 		logger.Error(err, "Failed to sync the server, will retry", "server", cmp.Or(outcome.Server, action.Server))
 		if !r.failing {
-			r.events.Eventf(want.Node.Object().Reference(), corev1.EventTypeWarning, "SyncFailed", "%.900s", err)
+			r.events.Eventf(node.Object().Reference(), corev1.EventTypeWarning, "SyncFailed", "%.900s", err)
 		}
 		r.failing = true
 	}
@@ -101,12 +101,12 @@ func (r *reporter) flush() {
 	switch {
 	case diff.String() == "":
 		return
-	case w.want.Standing == desired.Down:
+	case !w.node.Ready:
 		reason = "MetadataCleared"
 	case len(diff.Added)+len(diff.Removed) == 0:
 		reason = "SetUpdated"
 	}
-	r.events.Eventf(w.want.Node.Object().Reference(), corev1.EventTypeNormal, reason, "Server metadata: %s (%.600s)", diff, w.cause)
+	r.events.Eventf(w.node.Object().Reference(), corev1.EventTypeNormal, reason, "Server metadata: %s (%.600s)", diff, w.cause)
 }
 
 // finish reports the state after a reconciliation, and counts it. One that only
@@ -135,7 +135,7 @@ func (r *reporter) finish(ctx context.Context, status plan.Status) {
 func (r *reporter) announce(ctx context.Context, notices []notice) {
 	said := make(map[noticeKey]bool, len(notices))
 	for _, n := range notices {
-		key := noticeKey{n.object, n.reason, n.log, n.about}
+		key := noticeKey{n.object, n.event, n.log, n.about}
 		if r.said[key] || said[key] {
 			said[key] = true
 			continue
@@ -147,8 +147,8 @@ func (r *reporter) announce(ctx context.Context, notices []notice) {
 		if n.log != "" {
 			klog.FromContext(ctx).Info(n.log, n.values...)
 		}
-		if n.reason != "" {
-			r.events.Eventf(n.object.Reference(), cmp.Or(n.kind, corev1.EventTypeWarning), n.reason, "%.1000s", n.message)
+		if n.event != "" {
+			r.events.Eventf(n.object.Reference(), cmp.Or(n.kind, corev1.EventTypeWarning), string(n.event), "%.1000s", n.message)
 		}
 	}
 	r.said = said

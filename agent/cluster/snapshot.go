@@ -20,10 +20,15 @@ type Snapshot struct {
 	Leases []claim.Lease
 }
 
+// Decide admits the requests.
+func (s Snapshot) Decide(policy desired.Policy) *desired.State {
+	s.Claiming = claim.Claiming(s.Leases)
+	return policy.Decide(s.Inputs)
+}
+
 // Placement returns what a ranking is made from, but for the observer's own part.
 func (s Snapshot) Placement(policy desired.Policy, now time.Time) placement.Cluster {
-	s.Claiming = claim.Claiming(s.Leases)
-	return placement.Cluster{Now: now, State: policy.Decide(s.Inputs), Reports: claim.Reports(s.Nodes, s.Leases)}
+	return placement.Cluster{Now: now, State: s.Decide(policy), Reports: claim.Reports(s.Nodes, s.Leases)}
 }
 
 // Node returns the Node of that name.

@@ -217,5 +217,15 @@ func (r *Report) Server(id nova.ServerID) Server {
 	return Server{ID: id, Entries: entries, Sets: r.AllSets(), Mark: r.Owner}
 }
 
+// Serves reports whether every check of the whole node passes.
+func (r *Report) Serves() bool {
+	for check, health := range r.Checks {
+		if !check.IsEndpoint() && health.Verdict != Passing {
+			return false
+		}
+	}
+	return true
+}
+
 // RanksAs reports whether the report gives the verdicts of an earlier one.
 func (r *Report) RanksAs(earlier *Report) bool { return maps.Equal(r.Checks, earlier.Checks) }

@@ -3,13 +3,11 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"time"
 
-	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
 )
 
 // Verb is the kind of an action.
@@ -22,9 +20,10 @@ const (
 	ReadQuota   Verb = "reading the quota"
 	ListServers Verb = "listing servers"
 	ListClaims  Verb = "listing claims"
-	CreateClaim Verb = "claiming a number"
-	UpdateClaim Verb = "updating a claim"
-	DeleteClaim Verb = "releasing a number"
+	ReadLease   Verb = "reading the node's Lease"
+	CreateLease Verb = "creating a Lease"
+	UpdateLease Verb = "updating a Lease"
+	DeleteLease Verb = "deleting a Lease"
 	Write       Verb = "writing"
 )
 
@@ -51,18 +50,20 @@ type Action struct {
 	// Server is empty for a read that must first find it by the Locator.
 	Server  nova.ServerID
 	Locator nova.Locator
-	Claim   suffix.Claim
+	Lease   claim.Lease
 
 	// Calls is one POST or DELETE, and any that put back what Nova deletes along with it.
 	Calls []landb.Call
 	From  landb.Metadata
 	Cause string
 
-	// Confirm, unless nil, must hold when the action starts. ConfirmedAt is when it last did.
-	Confirm     *Confirmation
-	ConfirmedAt time.Time
+	// Confirm, unless nil, must hold when the action starts. Confirmed is how far it is known to.
+	Confirm   *claim.Confirmation
+	Confirmed claim.Confirmed
 
 	purpose purpose
+	// answers is set if the action answers the leader's ping.
+	answers bool
 	// trying is the names that an alias write adds, and mixed is set if it does more than that.
 	trying []landb.Name
 	mixed  bool
@@ -70,31 +71,18 @@ type Action struct {
 	surplus []landb.Call
 }
 
-// Confirmation is what the API server must agree with. An agent that is cut off
-// so writes nothing, and neither does one whose claim the leader has revoked.
-type Confirmation struct {
-	Node desired.Node
-	// Claim, unless nil, is updated by compare-and-swap, before the witnesses are read.
-	Claim     *suffix.Claim
-	Witnesses []desired.Witness
+// OnNodeLease reports whether the action is about the node's own Lease, as opposed to a claim.
+func (a Action) OnNodeLease() bool {
+	return a.Verb == ReadLease || a.Lease.Holder.Node != "" && !a.Lease.IsClaim()
 }
 
-func (c Confirmation) covers(other Confirmation) bool {
-	sameClaim := other.Claim == nil || c.Claim != nil && c.Claim.UID == other.Claim.UID && c.Claim.Report.Equal(other.Claim.Report)
-	return c.Node.Equal(other.Node) && sameClaim && (len(other.Witnesses) == 0 || reflect.DeepEqual(c.Witnesses, other.Witnesses))
-}
-
-var (
-	// ErrStale means that the API server has a newer Node than the cache.
-	ErrStale = errors.New("the cache is behind")
-	// ErrLate means that a write was confirmed, but so late that the caches have moved on.
-	ErrLate = fmt.Errorf("the cluster changed while the write waited: %w", suffix.ErrConflict)
-)
+// ErrLate means that a write was confirmed, but so late that the caches have moved on.
+var ErrLate = fmt.Errorf("the cluster changed while the write waited: %w", claim.ErrConflict)
 
 // Outcome is what came of an action.
 type Outcome struct {
 	// Err is a failure of Nova. Unconfirmed is a failure to get the API server's word, and
-	// is suffix.ErrConflict where it is enough to plan again.
+	// is claim.ErrConflict where it is enough to plan again.
 	Err, Unconfirmed error
 
 	// Server is set once it is found. Metadata is as read, or after the calls that succeeded.
@@ -103,16 +91,17 @@ type Outcome struct {
 	Quota    int
 	Servers  []nova.Server
 
-	// Claims is all the claims if Listed is set. Stored is one that was created or updated after that.
-	Claims      []suffix.Claim
-	Listed      bool
-	Stored      *suffix.Claim
-	ConfirmedAt time.Time
+	// Claims is all the claims if Listed is set. Stored is a Lease that was read, created or updated after that.
+	Claims []claim.Lease
+	Listed bool
+	claim.Confirmed
+	// Answered is set if a ping of the leader's was answered while the action ran.
+	Answered bool
 }
 
 // Overtaken reports whether the API server disagreed, as opposed to failing.
 func (o Outcome) Overtaken() bool {
-	return errors.Is(o.Unconfirmed, suffix.ErrConflict) || errors.Is(o.Unconfirmed, ErrStale) || errors.As(o.Unconfirmed, new(*suffix.WitnessError))
+	return errors.Is(o.Unconfirmed, claim.ErrConflict) || errors.Is(o.Unconfirmed, claim.ErrStale) || errors.As(o.Unconfirmed, new(*claim.LacksError))
 }
 
 // Failure puts a failure of Nova in the action's terms.

@@ -57,10 +57,10 @@ func (s suspects) next(fitting []landb.Entry) []landb.Entry {
 
 // halve splits names that were refused together. It parts first those that another node
 // has published from the rest, then namespaces, which take turns, and only then one namespace's names.
-func (s suspects) halve(names []landb.Name, want desired.Want) suspects {
+func (s suspects) halve(names []landb.Name, order desired.Order) suspects {
 	s = s.without(names)
-	namespace := func(name landb.Name) string { namespace, _ := want.Origin(name); return namespace }
-	elsewhere := func(name landb.Name) bool { _, published := want.Origin(name); return published }
+	namespace := func(name landb.Name) string { namespace, _ := order.Origin(name); return namespace }
+	elsewhere := func(name landb.Name) bool { _, published := order.Origin(name); return published }
 	if first, rest := partition(names, elsewhere); len(first) > 0 && len(rest) > 0 {
 		return slices.Concat(suspects{first, rest}, s)
 	}
@@ -93,29 +93,29 @@ func partition[S ~[]T, T any](items S, test func(T) bool) (passing, rest S) {
 
 // nextProbe returns a name for a server with no alias to probe with, another each time.
 // Within a namespace it goes by checksum, since names that are bad for one reason tend to sort together.
-func (m Memory) nextProbe() landb.Name {
+func (r refusals) nextProbe(g *goal) landb.Name {
 	probes, probesOf := map[landb.Name]int{}, map[string]int{}
-	for _, name := range m.aliases.probed {
-		namespace, _ := m.goal.want.Origin(name)
+	for _, name := range r.probed {
+		namespace, _ := g.Origin(name)
 		probes[name]++
 		probesOf[namespace]++
 	}
 	rank := func(name landb.Name) []int {
-		namespace, elsewhere := m.goal.want.Origin(name)
+		namespace, elsewhere := g.Origin(name)
 		risk := 1
 		if elsewhere { // LANDB has taken it from another node
 			risk = 0
 		}
 		return []int{probes[name], risk, probesOf[namespace], int(crc32.ChecksumIEEE([]byte(name)) >> 1)}
 	}
-	return slices.MinFunc(landb.Names(m.goal.fitting), func(a, b landb.Name) int { return cmp.Or(slices.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
+	return slices.MinFunc(landb.Names(g.fitting), func(a, b landb.Name) int { return cmp.Or(slices.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
 }
 
 // isNewcomer reports whether no name of this one's namespace is under suspicion.
-func (m Memory) isNewcomer(name landb.Name) bool {
-	own, _ := m.goal.want.Origin(name)
-	return !slices.ContainsFunc(slices.Concat(m.aliases.suspects...), func(suspect landb.Name) bool {
-		namespace, _ := m.goal.want.Origin(suspect)
+func (r refusals) isNewcomer(g *goal, name landb.Name) bool {
+	own, _ := g.Origin(name)
+	return !slices.ContainsFunc(slices.Concat(r.suspects...), func(suspect landb.Name) bool {
+		namespace, _ := g.Origin(suspect)
 		return namespace == own
 	})
 }

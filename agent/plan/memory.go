@@ -7,19 +7,19 @@ import (
 	"time"
 
 	"landb-alias-agent/agent/backoff"
-	"landb-alias-agent/agent/desired"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/placement"
 )
 
 const defaultQuota = 128
 
 // Config is the settings that are no part of the policy.
 type Config struct {
-	ClusterID landb.ClusterID
-	Resync    time.Duration
-	DryRun    bool
+	ClusterIDs []landb.ClusterID
+	Resync     time.Duration
+	DryRun     bool
 }
 
 // Memory is all that an agent knows of one Node and its server. Make one with New.
@@ -27,23 +27,27 @@ type Config struct {
 type Memory struct {
 	config   Config
 	observed Observed
-	// goal is nil until there is enough to go on: synced caches, the server and the claims.
+	// goal is nil until there is enough to go on: synced caches, the server and the Leases.
 	goal *goal
 
-	server  server
-	claims  claims
-	aliases aliases
-	timers  timers
-	// past is the gate's. It starts from the claim's report, once restored is set.
-	past     desired.Past
+	server   server
+	leases   leases
+	refusals refusals
+	timers   timers
+
+	// last is the last result's report. It starts from the stored one, once restored is set.
+	last     placement.Report
 	restored bool
-	// refusedSets is the last write of the sets, if LANDB refused it.
-	refusedSets []landb.Call
+	history  placement.History
+	// lacks has, by node, the names that it could not be relied on for, until the timer of that name opens.
+	lacks map[string][]landb.Name
+	// needsSources and needsReports say what the caches must follow, beyond what the Node's labels call for.
+	needsSources, needsReports bool
 	// neighbours is the project's servers, which only a dry run keeps.
 	neighbours []nova.Server
 
-	confirmed   Confirmation
-	confirmedAt time.Time
+	confirmation claim.Confirmation
+	confirmed    claim.Confirmed
 }
 
 // server is the node's server as last seen.
@@ -56,59 +60,21 @@ type server struct {
 	have             landb.Metadata
 	fresh, uncertain bool
 	// heldUp is set once the API server has delayed the work that follows the read.
-	heldUp bool
+	heldUp    bool
+	takenOver bool
 	// surplus deletes the keys that the last POST has emptied in LANDB's eyes, for that POST's cause.
 	surplus      []landb.Call
 	surplusCause string
+	// refusedSets is the last write of the sets, if LANDB refused it.
+	refusedSets []landb.Call
 
 	quota      int
 	quotaKnown bool
 }
 
-// timers has one for each kind of failure, so that none holds up the others' work.
-type timers struct {
-	// nova holds up every call to Nova, after a failed read or a Retry-After.
-	nova, list attempts
-	// api holds up everything, until the caches change: that may be what they were missing.
-	api                  attempts
-	sets, owner, aliases attempts
-	// move keeps the node on its old number, refused paces the retries of
-	// refused names, and witness says when one that disagreed is asked again.
-	move             attempts
-	refused, witness backoff.Timer
-
-	lastRead, nextRead, nextPost time.Time
-}
-
-// attempts is a timer, and the failure that closed it.
-type attempts struct {
-	backoff.Timer
-	err error
-}
-
-// failed backs off as from an outage.
-func (a attempts) failed(now time.Time, err error) attempts {
-	return attempts{later(a.Timer, backoff.Outage(), now, nova.RetryAfter(err)), err}
-}
-
-// holds reports whether the last failure still stands in the way.
-func (a attempts) holds(now time.Time) bool { return a.err != nil && !a.Open(now) }
-
-// refusalScale is slow, since LANDB removes and re-adds all of a server's aliases at each refusal.
-func refusalScale() backoff.Timer {
-	return backoff.Timer{First: 5 * time.Second, Longest: 15 * time.Minute}
-}
-
-// later returns the timer after one more failure, within the bounds of a scale.
-func later(t, scale backoff.Timer, now time.Time, atLeast time.Duration) backoff.Timer {
-	t.First, t.Longest = scale.First, scale.Longest
-	t.Fail(now, atLeast)
-	return t
-}
-
 // New returns the memory of an agent that has just started.
 func New(config Config) Memory {
-	return Memory{config: config, server: server{quota: defaultQuota}, claims: claims{adoptForNotReady: true}}
+	return Memory{config: config, server: server{quota: defaultQuota}, leases: leases{adoptForNotReady: true}}
 }
 
 // After takes in the outcome of an action.
@@ -116,7 +82,7 @@ func (m Memory) After(now time.Time, a Action, out Outcome) Memory {
 	m = m.afterAPI(now, a, out)
 	switch a.Verb {
 	case Wait:
-		m.server.fresh, m.server.heldUp, m.confirmedAt = m.server.fresh && m.awaitsAPI(now), true, time.Time{}
+		m.server.fresh, m.server.heldUp, m.confirmed = m.server.fresh && m.awaitsAPI(now), true, claim.Confirmed{}
 	case ReadServer:
 		m = m.afterRead(now, out)
 	case ReadQuota:
@@ -133,30 +99,29 @@ func (m Memory) After(now time.Time, a Action, out Outcome) Memory {
 	if a.Verb != ReadServer && nova.RetryAfter(out.Err) > 0 {
 		m.timers.nova = m.timers.nova.failed(now, out.Err)
 	}
+	if out.Answered || a.answers { // the leader may have written in the agent's place, and may have a write under way
+		m.server.fresh, m.timers.nextRead, m.timers.recheck = false, time.Time{}, now.Add(recheck)
+	}
 	return m
 }
 
 // afterAPI takes in what the API server said, whatever the action.
 func (m Memory) afterAPI(now time.Time, a Action, out Outcome) Memory {
-	m.claims = m.claims.after(a, out)
-	if a.Confirm != nil && out.Unconfirmed == nil && out.ConfirmedAt.After(a.ConfirmedAt) {
-		m.confirmed, m.confirmedAt = *a.Confirm, out.ConfirmedAt
+	m.leases = m.leases.after(a, out)
+	if out.Unconfirmed != nil {
+		m.confirmed = claim.Confirmed{}
+	} else if a.Confirm != nil {
+		m.confirmation, m.confirmed = *a.Confirm, out.Confirmed
 	}
-	witness, disagrees := errors.AsType[*suffix.WitnessError](out.Unconfirmed)
+	lacking, disagrees := errors.AsType[*claim.LacksError](out.Unconfirmed)
 	switch {
-	case disagrees && len(witness.Names) > 0:
-		lacks := map[string][]landb.Name{}
-		maps.Copy(lacks, m.past.Lacks)
-		lacks[witness.Node.Name] = union(lacks[witness.Node.Name], witness.Names)
-		m.past.Lacks, m.timers.witness = lacks, later(m.timers.witness, backoff.Outage(), now, 0)
-	case errors.Is(out.Unconfirmed, suffix.ErrConflict) && m.claims.conflicts < maxConflicts:
+	case disagrees:
+		m.lacks, m.timers.lacks = lacking.AddTo(m.lacks), later(m.timers.lacks, backoff.Outage(), now, 0)
+	case errors.Is(out.Unconfirmed, claim.ErrConflict) && m.leases.conflicts < maxConflicts:
 	case out.Unconfirmed != nil:
 		m.timers.api = m.timers.api.failed(now, out.Unconfirmed)
 	case a.Verb == Wait && m.timers.api.err == nil:
 		m.timers.api = attempts{} // a whole reconciliation has gone well
-	}
-	if out.Unconfirmed != nil {
-		m.confirmedAt = time.Time{}
 	}
 	return m
 }
@@ -188,53 +153,67 @@ func NotFound(err error) bool {
 	return kind == nova.Gone || kind == nova.NoServer || kind == nova.Foreign
 }
 
+func (m Memory) afterList(now time.Time, out Outcome) Memory {
+	switch l := &m.leases; {
+	case out.Err != nil:
+		m.timers.list = m.timers.list.failed(now, out.Err)
+	case m.config.DryRun:
+		m.timers.list, m.neighbours = attempts{}, append([]nova.Server{}, out.Servers...)
+	case out.Listed:
+		m.timers.list, l.serversListed, l.adoptions = attempts{}, true, claim.Adoptions(m.goal.ranking, l.claims, out.Servers, l.adoptForNotReady)
+	}
+	return m
+}
+
 func (m Memory) afterWrite(now time.Time, a Action, out Outcome) Memory {
-	sent := out.Unconfirmed == nil || !maps.Equal(a.From, out.Metadata)
-	if !sent {
+	s, t := &m.server, &m.timers
+	if sent := out.Unconfirmed == nil || !maps.Equal(a.From, out.Metadata); !sent {
 		touched := out.Overtaken() && !errors.Is(out.Unconfirmed, ErrLate) // whoever changed the Node or the claim may have written too
-		m.server.fresh, m.server.heldUp = m.server.fresh && !touched, true
+		s.fresh, s.heldUp = s.fresh && !touched, true
 		return m
 	}
-	m.server.have = out.Metadata
+	s.have = out.Metadata
 	err := a.Failure(out.Err)
 	if err != nil {
-		m.server.fresh, m.server.uncertain = false, true
-		m.server.quotaKnown = m.server.quotaKnown && nova.KindOf(err) != nova.OverQuota
-		m.timers.nextRead = backoff.Next(time.Time{}, m.timers.nextRead, now.Add(recheck))
+		s.fresh, s.uncertain, s.quotaKnown = false, true, s.quotaKnown && nova.KindOf(err) != nova.OverQuota
+		t.nextRead = backoff.Next(time.Time{}, t.nextRead, now.Add(recheck))
 	}
-	switch {
-	case a.purpose != updateSets && a.purpose != updateOwner:
-		return m.afterAliasWrite(now, a, err)
+	switch refused := nova.KindOf(err) == nova.Refused; {
 	case a.purpose == updateOwner && err != nil:
-		m.timers.owner = m.timers.owner.failed(now, err)
-	case nova.KindOf(err) == nova.Refused:
-		m.timers.sets, m.refusedSets = attempts{later(m.timers.sets.Timer, refusalScale(), now, 0), err}, a.Calls
-	case err != nil:
-		m.timers.sets, m.refusedSets = m.timers.sets.failed(now, err), nil
+		t.owner = t.owner.failed(now, err)
+	case a.purpose == updateSets && refused:
+		t.sets, s.refusedSets = t.sets.refused(now, err), a.Calls
+	case a.purpose == updateSets && err != nil:
+		t.sets, s.refusedSets = t.sets.failed(now, err), nil
+	case a.purpose != updateSets && a.purpose != updateOwner:
+		if err == nil {
+			s.surplus, s.surplusCause = a.surplus, a.Cause
+		}
+		m.refusals = m.refusals.after(now, m.goal, a, err)
 	}
 	return m
 }
 
 // forgetFailures resets the timers of work that is done, or no longer needed.
 func (m Memory) forgetFailures(now time.Time) Memory {
-	t, have := &m.timers, m.server.have
-	if calls := m.goal.want.SetCalls(have, m.config.ClusterID); len(calls) == 0 || m.refusedSets != nil && !reflect.DeepEqual(calls, m.refusedSets) {
-		t.sets, m.refusedSets = attempts{}, nil
+	t, s, g := &m.timers, &m.server, m.goal
+	if calls := g.SetCalls(s.have); len(calls) == 0 || s.refusedSets != nil && !reflect.DeepEqual(calls, s.refusedSets) {
+		t.sets, s.refusedSets = attempts{}, nil
 	}
-	if m.goal.frozen || len(have.OwnerCalls(m.config.ClusterID)) == 0 {
+	if len(g.OwnerCalls(s.have)) == 0 {
 		t.owner = attempts{}
 	}
-	if !m.config.DryRun && (m.holdsTarget() || !m.othersUnclaimed()) {
+	if !m.config.DryRun && (g.holdsTarget() || !g.othersUnclaimed(m.leases.adoptForNotReady)) {
 		t.list = attempts{}
 	}
-	if len(m.past.Inventory.Removals) == 0 {
-		t.witness = backoff.Timer{}
+	if len(m.lacks)+len(g.Better) == 0 {
+		t.lacks = backoff.Timer{}
 	}
-	if len(m.goal.additions) == 0 && !t.move.Failing() && len(m.goal.tidy) == 0 {
-		m.aliases.mode, m.aliases.refusals = together, 0 // nothing is left to be in doubt about
+	if len(g.additions) == 0 && !m.refusals.move.Failing() && len(g.tidy) == 0 {
+		m.refusals.mode, m.refusals.inARow = together, 0 // nothing is left to be in doubt about
 	}
-	if len(m.nextAliasWrite(now).Calls) == 0 {
-		t.aliases = attempts{}
+	if len(g.nextAliasWrite(now, m.refusals).Calls) == 0 {
+		m.refusals.outage = attempts{}
 	}
 	return m
 }

@@ -13,11 +13,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/source"
-	"landb-alias-agent/agent/suffix"
 )
 
 const cluster = "ours"

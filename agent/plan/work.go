@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 )
 
@@ -31,60 +30,61 @@ type work struct {
 
 func (w work) full() bool { return len(w.overQuota) > 0 || w.noRoomToMove }
 
-// divideWork completes the goal that Observe is making.
-func (m Memory) divideWork(now time.Time) Memory {
-	g, have := m.goal, m.server.have
+// divideWork completes the goal that Observe is making, and returns the refusals that still matter.
+func (g *goal) divideWork(now time.Time, r refusals) refusals {
+	have, quota := g.server.have, g.server.quota
 	// Until the target is claimed, the node follows its Ingresses under the number that it has.
 	number := g.choice.Target
-	if !m.holdsTarget() {
+	if !g.holdsTarget() {
 		number = g.choice.Current
 	}
-	g.number, g.writable = number, !g.frozen && (number != landb.NoSuffix || !g.want.Numbered())
+	g.number, g.writable = number, !g.Untouched() && (number != landb.NoSuffix || !g.Numbered())
 	if !g.writable {
-		return m
+		return r
 	}
-	g.work = divide(g.want, g.listed, number)
-	if m.aliases.moveTo != number || !g.moving {
-		m.aliases.moveTo, m.timers.move = number, attempts{}
+	g.work = g.divide(number)
+	if r.moveTo != number || !g.moving {
+		r.moveTo, r.move = number, attempts{}
 	}
-	if noRoom := g.moving && !have.CanHold(g.kept, m.server.quota); noRoom || !m.timers.move.Open(now) {
-		g.work = g.stay(g.want, g.listed, g.choice.Current)
+	if noRoom := g.moving && !have.CanHold(g.kept, quota); noRoom || !r.move.Open(now) {
+		g.work = g.stay()
 		g.noRoomToMove = noRoom
 	}
-	if len(g.kept) == 0 || len(g.listed.AliasCalls(g.kept, m.config.ClusterID)) > 0 {
-		g.tidy = m.aliasCalls(g.kept)
+	// Entries that are only written oddly are no reason to touch a NotReady node's server.
+	if len(g.kept) == 0 || len(g.listed.AliasCalls(g.kept, g.Mark)) > 0 && (g.Node.Ready || len(g.Causes()) > 0) {
+		g.tidy = g.aliasCalls(g.kept)
 	}
 
-	// A node that is away or has stepped out remembers its refusals for its return.
-	if g.want.Standing == desired.Ready && m.past.Inventory.Withdrawal == "" {
-		m.aliases.refused = among(m.aliases.refused, g.additions)
+	// A node that is away or has withdrawn remembers its refusals for its return.
+	if g.Report.State == "" {
+		r.names = among(r.names, g.additions)
 	}
 	// A refused name takes no room, and a suspected one only what the others leave.
-	candidates := g.want.InTurn(except(g.additions, m.aliases.refused))
-	if suspected := slices.Concat(m.aliases.suspects...); len(suspected) > 0 {
+	candidates := g.InTurn(except(g.additions, r.names))
+	if suspected := slices.Concat(r.suspects...); len(suspected) > 0 {
 		candidates = append(except(candidates, suspected), only(candidates, suspected)...)
 	}
-	g.fitting, g.overQuota = have.Fit(g.kept, candidates, m.server.quota)
-	m.aliases.suspects = m.aliases.suspects.within(g.additions, g.fitting)
-	return m
+	g.fitting, g.overQuota = have.Fit(g.kept, candidates, quota)
+	r.suspects = r.suspects.within(g.additions, g.fitting)
+	return r
 }
 
 // divide returns the work under a number.
-func divide(want desired.Want, listed landb.Metadata, number landb.Suffix) work {
+func (g *goal) divide(number landb.Suffix) work {
 	w := work{number: number}
-	held := listed.Entries()
+	held := g.listed.Entries()
 	published := held
 	// A {nodeId} host moves with the number, although its name changes.
-	if host, _ := want.TemplateHost(number); host != "" {
-		for _, carried := range want.Carried(listed) {
-			if old, _ := want.TemplateHost(carried); slices.Contains(held, landb.Entry{Name: old, Suffix: landb.NoSuffix}) {
+	if host, _ := g.TemplateHost(number); host != "" {
+		for _, carried := range g.carried {
+			if old, _ := g.TemplateHost(carried); slices.Contains(held, landb.Entry{Name: old, Suffix: landb.NoSuffix}) {
 				published = append(slices.Clip(held), landb.Entry{Name: host})
 			}
 		}
 	}
-	declared := landb.Without(want.Declared(), held)
-	w.standIns = landb.Without(only(held, landb.Names(declared)), want.Declared())
-	kept, additions := landb.Published(landb.Without(want.Entries(number), declared), published)
+	declared := landb.Without(g.Pinned(), held)
+	w.standIns = landb.Without(only(held, landb.Names(declared)), g.Pinned())
+	kept, additions := landb.Published(landb.Without(g.Entries(number), declared), published)
 	w.kept, w.additions = landb.Sorted(kept, w.standIns), landb.Sorted(additions, declared)
 	w.moving = len(landb.Without(kept, held)) > 0
 	return w
@@ -92,15 +92,15 @@ func divide(want desired.Want, listed landb.Metadata, number landb.Suffix) work 
 
 // stay returns the work for a node that cannot move: published names remain as
 // they are, and new ones join the number that it has, if it has one.
-func (w work) stay(want desired.Want, listed landb.Metadata, current landb.Suffix) work {
-	stay := work{number: w.number, standIns: w.standIns}
-	if current != landb.NoSuffix {
-		stay.number = current
+func (g *goal) stay() work {
+	stay := work{number: g.number, standIns: g.standIns}
+	if g.choice.Current != landb.NoSuffix {
+		stay.number = g.choice.Current
 	}
-	held, wanted := listed.Entries(), want.Entries(stay.number)
+	held, wanted := g.listed.Entries(), g.Entries(stay.number)
 	stay.kept, _ = landb.Published(held, wanted)
 	_, additions := landb.Published(wanted, held)
-	stay.additions = landb.Sorted(additions, landb.Without(want.Declared(), held))
+	stay.additions = landb.Sorted(additions, landb.Without(g.Pinned(), held))
 	return stay
 }
 
@@ -110,14 +110,14 @@ func (w work) with(additions []landb.Entry) []landb.Entry {
 }
 
 // aliasCalls has a POST even if the keys hold the entries already, since LANDB may have a shorter list.
-func (m Memory) aliasCalls(entries []landb.Entry) []landb.Call {
+func (g *goal) aliasCalls(entries []landb.Entry) []landb.Call {
 	if len(entries) == 0 {
-		if len(m.goal.listed.AliasCalls(nil, m.config.ClusterID)) == 0 {
+		if len(g.listed.AliasCalls(nil, g.Mark)) == 0 {
 			return nil
 		}
-		return m.server.have.AliasCalls(nil, m.config.ClusterID)
+		return g.server.have.AliasCalls(nil, g.Mark)
 	}
-	return m.server.have.Resend(entries, m.config.ClusterID)
+	return g.server.have.Resend(entries, g.Mark)
 }
 
 // among returns those of the names that are in a sorted list of entries.
