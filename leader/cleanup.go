@@ -5,67 +5,60 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
-	"landb-alias-agent/agent/cluster"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/reason"
 )
 
-// errOvertaken ends a clean-up whose grounds have changed. The retry decides anew.
-var errOvertaken = errors.New("the cluster changed during the clean-up")
+var (
+	// errOvertaken ends a clean-up whose grounds have changed. The retry decides anew.
+	errOvertaken = errors.New("the cluster changed during the clean-up")
+	errNoSources = errors.New("the sources of names have not synced, so nothing tells which names are asked for")
+)
 
 // cleanup is one attempt at one server.
 type cleanup struct {
 	*term
-	server nova.ServerID
-	// name is the server's, once it has been needed.
-	name     *string
+	server   nova.ServerID
 	findings []finding
-	snapshot cluster.Snapshot
-	state    *desired.State
-	// claims are those on the server, at the versions noted before any Node was read.
-	claims []suffix.Claim
+	// ranking is the term's latest, at the time of the attempt.
+	ranking placement.Ranking
+	// leases are those that name the server, at the versions noted before any Node was read.
+	leases []claim.Lease
+	referrers
 
-	// candidates are the names of the Nodes that may refer to the server, and referrers those that do.
-	candidates []string
-	referrers  []desired.Node
-	lookedUp   map[nova.Locator]bool
-	// searched is when all Nodes were last searched for candidates, and witnessed when the witnesses' servers last agreed.
-	searched, witnessed time.Time
-	// lacks has, by node, what a witness has failed to vouch for during this attempt.
-	lacks map[string][]landb.Name
-
-	// unanswered is set if the server's only user has abandoned its claim.
-	unanswered *challenge
-	again      *revisit
-	acted      bool
+	// node is the one that the leader acts for, and own its part of leases, as the leader last left them.
+	node desired.Node
+	own  []claim.Lease
+	// acted is set once anything has been removed.
+	acted bool
 }
 
 // clean deals with the findings about one target, and reports how that went.
-func (t *term) clean(ctx context.Context, findings []finding) (_ *revisit, err error) {
+func (t *term) clean(ctx context.Context, findings []finding) (err error) {
 	first := findings[0]
 	logger := klog.FromContext(ctx).WithValues("node", first.node)
 	ctx = klog.NewContext(ctx, logger)
-	c := &cleanup{term: t, server: first.target.server, findings: findings, lookedUp: map[nova.Locator]bool{}, lacks: map[string][]landb.Name{}}
+	c := &cleanup{term: t, server: first.target.server, findings: findings, referrers: referrers{lookedUp: map[nova.Locator]bool{}}}
 	finished := t.novaCheck.begin()
 	if first.target.nodeName != "" {
 		err = t.lookUp(ctx, findings)
 	} else {
-		err = c.tryEachWitness(ctx)
+		err = c.run(ctx)
 	}
 	var failure error
 	switch {
 	case ctx.Err() != nil:
-	case errors.Is(err, errOvertaken), errors.Is(err, suffix.ErrConflict):
+	case errors.Is(err, errOvertaken), errors.Is(err, claim.ErrConflict):
 		logger.V(2).Info("Gave up a clean-up", "server", c.server, "reason", err)
-	case errors.As(err, new(*suffix.WitnessError)):
+	case errors.As(err, new(*claim.LacksError)), errors.Is(err, errNoSources):
 		logger.Info("Keeping names that no other node is seen to carry, will retry", "server", c.server, "reason", err)
 	case err != nil:
 		failure = err
@@ -75,7 +68,7 @@ func (t *term) clean(ctx context.Context, findings []finding) (_ *revisit, err e
 		t.metrics.cleanups.WithLabelValues(string(first.trigger), "success").Inc()
 	}
 	finished(failure)
-	return c.again, err
+	return err
 }
 
 // lookUp finds the server of a Node that names none, and passes the findings on to it.
@@ -105,184 +98,170 @@ func (l *Leader) believeGone(ctx context.Context) error {
 	return nil
 }
 
-// tryEachWitness begins again without a witness that disagrees, since another may
-// do. If names stay for want of one, it fails, so that all are asked again later.
-func (c *cleanup) tryEachWitness(ctx context.Context) error {
-	var disagreement error
-	for {
-		d, err := c.run(ctx)
-		witness, disagrees := errors.AsType[*suffix.WitnessError](err)
-		switch {
-		case disagrees:
-			disagreement, c.witnessed = err, time.Time{}
-			c.lacks[witness.Node.Name] = slices.Sorted(slices.Values(append(c.lacks[witness.Node.Name], witness.Names...)))
-		case err == nil && (d.leavesAlone() || d.waits()):
-			return disagreement
-		default:
-			return err
-		}
-	}
-}
+func (c *cleanup) found(test func(finding) bool) bool { return slices.ContainsFunc(c.findings, test) }
 
-func (c *cleanup) run(ctx context.Context) (d decision, err error) {
-	if err = c.readCaches(); err != nil {
-		return d, err
-	}
-	if c.again = c.unchangedWait(); c.again != nil {
-		return d, nil
-	}
-	if d, err = c.readReferrers(ctx); err == nil {
-		err = c.challengeUser(ctx, d)
-	}
-	if err == nil && (!d.leavesAlone() || c.unanswered != nil) && c.server != "" {
-		d, err = c.clear(ctx, d)
-	}
-	if nova.KindOf(err) == nova.Gone {
-		if c.unanswered != nil {
-			d.trim = &d.users[0] // with no name left to wait
-		}
-		err = c.believeGone(ctx)
-	}
-	if err != nil {
-		return d, err
-	}
-	if d.waits() {
-		c.unanswered.settled, c.again = true, c.revisit(c.unanswered, time.Now().Add(waitPeriod), false)
-	}
-	return d, c.revoke(ctx, d)
-}
-
-func (c *cleanup) readCaches() (err error) {
-	if c.snapshot, err = c.config.NodesAndClaims.Snapshot(); err != nil {
+func (c *cleanup) run(ctx context.Context) error {
+	if err := c.readLeases(ctx); err != nil {
 		return err
 	}
+	if c.server == "" {
+		return c.revokeServerless(ctx)
+	}
+	if err := c.readReferrers(ctx); err != nil {
+		return err
+	}
+	c.node = c.subject()
+	c.own = slices.DeleteFunc(slices.Clone(c.leases), func(l claim.Lease) bool { return !c.node.Deleted && l.Holder.Node != c.node.Name })
+	others := slices.DeleteFunc(slices.Clone(c.leases), func(l claim.Lease) bool { return c.node.Deleted || c.isUser(l.Holder.Node) })
+	stored, _ := claim.Reporting(c.own)
+	w := c.watchedOf(c.node).observe(c.ranking.Now, c.node, stored)
+	w.server = c.server
+
+	if c.node.Ready && (!w.silent(c.ranking.Now) || c.sharedByReadyNodes()) {
+		return errors.Join(c.ping(ctx), c.revoke(ctx, others...))
+	}
+	result, err := c.act(ctx, w)
+	if err == nil && (c.node.Ready || !result.Report.HasShared()) {
+		err = c.revoke(ctx, others...)
+	}
+	return err
+}
+
+// act reads the server only if the last result leaves room for a removal. So a grace costs Nova nothing.
+func (c *cleanup) act(ctx context.Context, w watched) (placement.Result, error) {
+	result := w.evaluate(&c.ranking, c.node)
+	reread := c.node.Deleted || c.found(func(f finding) bool { return f.reread })
+	switch kept := result.Report.State == reason.Kept && !result.Report.Removes(); {
+	case awaitsSources(&c.ranking, c.node):
+		return result, errNoSources
+	case kept && w.last == nil, !reread && !w.hasWork(result, c.own):
+		return result, nil
+	case kept:
+		return result, c.record(ctx, w, result)
+	}
+	var last placement.Report
+	if w.last != nil {
+		last = result.Report
+	}
+	result, disagreement, err := c.clear(ctx, last)
+	if err == nil {
+		err = c.record(ctx, w, result)
+	}
+	return result, errors.Join(err, disagreement)
+}
+
+// readLeases reads those that the cache knows to name the server, and notes the Nodes that may refer to it.
+func (c *cleanup) readLeases(ctx context.Context) error {
+	ranking, cached, err := c.latest()
+	if err != nil {
+		return err
+	}
+	c.ranking = *ranking
+	c.ranking.Now = time.Now()
 	for _, f := range c.findings {
 		c.addCandidate(f.node)
 	}
-	c.claims = nil
-	for _, claim := range c.snapshot.Claims {
-		if claim.Holder.Server == c.server {
-			c.claims = append(c.claims, claim)
-			c.addCandidate(claim.Holder.Node)
+	elsewhere := func(l claim.Lease) bool { return l.Holder.Server != c.server }
+	cached = slices.DeleteFunc(slices.Clone(cached), elsewhere)
+	if slices.ContainsFunc(cached, claim.Lease.IsClaim) {
+		if c.leases, err = c.config.Leases.Claims(ctx); err != nil {
+			return err
+		}
+		slices.SortFunc(c.leases, func(a, b claim.Lease) int { return int(b.Number - a.Number) })
+	}
+	for _, l := range slices.DeleteFunc(cached, claim.Lease.IsClaim) {
+		live, err := c.config.Leases.NodeLease(ctx, l.Holder.Node)
+		if err != nil {
+			return err
+		} else if live != nil {
+			c.leases = append(c.leases, *live)
 		}
 	}
-	// Without its claim, a node that has failed to vouch replaces no other.
-	reliable := c.snapshot
-	reliable.Claims = slices.DeleteFunc(slices.Clone(reliable.Claims), func(claim suffix.Claim) bool {
-		_, failed := c.lacks[claim.Holder.Node]
-		return failed
-	})
-	c.state = reliable.Decide(c.config.Policy, time.Now())
+	c.leases = slices.DeleteFunc(c.leases, elsewhere)
+	for _, l := range c.leases {
+		c.addCandidate(l.Holder.Node)
+	}
 	return nil
 }
 
-// clear removes what the decision allows, and returns the decision that it ended under.
-func (c *cleanup) clear(ctx context.Context, d decision) (decision, error) {
-	before, err := c.config.Cloud.Metadata(ctx, c.server)
-	if err == nil {
-		d, err = c.gate(ctx, d, before)
-	}
-	if err != nil || !c.hasWork(d, before) {
-		return d, err
-	}
-	if d, err = c.includeAllReferrers(ctx, d); err != nil || !c.hasWork(d, before) {
-		return d, err
-	}
-	aliases, set := d.calls(before, c.config.ClusterID)
-	have, aliasErr := c.write(ctx, d, before, aliases)
-	have, err = c.write(ctx, d, have, set)
-	if err = errors.Join(aliasErr, err); err == nil {
-		have, err = c.write(ctx, d, have, c.unmark(have))
-	}
-	if diff := landb.Compare(before, have); diff.Loses() && len(c.referrers) > 0 {
-		c.config.Events.Eventf(c.referrers[0].Object().Reference(), corev1.EventTypeNormal, "MetadataCleared",
-			"Server metadata: %s, because %s", diff, c.cause(d))
-	}
-	if err != nil {
-		return d, err
-	}
-	// The node's last POST may have landed between these calls, and lost its mark to the last of them.
-	if have, err = c.config.Cloud.Metadata(ctx, c.server); err == nil {
-		d, err = c.gate(ctx, d, have)
-	}
-	if err == nil && c.hasWork(d, have) {
-		err = errOvertaken
-	}
-	return d, err
-}
-
-// includeAllReferrers decides anew once every Node has been searched, which only a write is worth.
-func (c *cleanup) includeAllReferrers(ctx context.Context, d decision) (decision, error) {
-	if err := c.findCandidates(ctx); err != nil {
-		return d, err
-	}
-	all, err := c.readReferrers(ctx)
-	if all.sameGrounds(d) {
-		return d, err
-	}
-	// A challenge ends with its node's change or departure. A second user leaves nothing to do, or to retry.
-	if err == nil && d.trim != nil && len(all.users) <= 1 {
-		err = errOvertaken
-	}
-	return all, err
-}
-
-func (c *cleanup) hasWork(d decision, have landb.Metadata) bool {
-	// The sweep's only grounds are the mark, which may have gone since it made its list.
-	onlySwept := len(c.claims) == 0 && !slices.ContainsFunc(c.findings, func(f finding) bool { return f.trigger != forgotten })
-	if d.leavesAlone() || onlySwept && !c.acted && have.Owner() == "" {
-		return false
-	}
-	aliases, set := d.calls(have, c.config.ClusterID)
-	return len(aliases)+len(set)+len(c.unmark(have)) > 0
-}
-
-// unmark deletes this cluster's mark from a server that carries nothing else.
-func (c *cleanup) unmark(have landb.Metadata) []landb.Call {
-	if have.Owner() != c.config.ClusterID {
-		return nil
-	}
-	return have.OwnerCalls(c.config.ClusterID)
-}
-
-// write sends calls for as long as the cluster still supports the decision behind them.
-func (c *cleanup) write(ctx context.Context, d decision, have landb.Metadata, calls []landb.Call) (landb.Metadata, error) {
-	return nova.Change{
-		Server: c.server, From: have, Calls: calls, Reason: c.cause(d),
-		Confirm: func(ctx context.Context) error {
-			err := c.confirm(ctx, d)
-			c.acted = c.acted || err == nil
-			return err
-		},
-	}.Apply(ctx, c.config.Cloud)
-}
-
-// cause says why the server is written to, which need not be why it was first looked at.
-func (c *cleanup) cause(d decision) string {
-	if d.trim != nil {
-		due := d.trim.Past().Inventory.DueCauses()
-		if len(due) == 0 || len(due) > 3 {
-			due = []string{causes[abandoned]}
-		}
-		return strings.Join(due, "; ") + ", and the node's agent does not answer"
-	}
-	if len(c.referrers) > 0 {
-		return causes[notReady]
-	}
-	if i := slices.IndexFunc(c.findings, func(f finding) bool { return f.trigger == replaced || f.trigger == forgotten }); i >= 0 {
-		return causes[c.findings[i].trigger]
-	}
-	return causes[deleted]
-}
-
-func (c *cleanup) revoke(ctx context.Context, d decision) error {
-	for _, claim := range c.claims {
-		if d.revokes(claim) {
-			if err := c.config.Claims.Delete(ctx, claim); err != nil {
+// ping takes a change to the Lease for an answer.
+func (c *cleanup) ping(ctx context.Context) error {
+	for _, lease := range c.own {
+		if !lease.Pinged && c.found(func(f finding) bool { return f.ping && f.node == c.node.Name }) {
+			if _, err := c.config.Leases.Update(ctx, lease.WithPing()); err != nil && !errors.Is(err, claim.ErrConflict) {
 				return err
 			}
+			klog.FromContext(ctx).V(2).Info("Pinged the agent of a node that should give something up", "lease", lease.Name())
+		}
+	}
+	return nil
+}
+
+// record stores the result, gives its new notices, and revokes the Leases that the node has no more use for.
+// A report moves to the node's own Lease before its last claim goes.
+func (c *cleanup) record(ctx context.Context, w watched, result placement.Result) error {
+	nodeLease := claim.Lease{Number: landb.NoSuffix, Holder: claim.Holder{Node: c.node.Name, Server: c.server}, Report: reportOf(result), Pinged: true}
+	if len(c.own) > 0 && c.own[len(c.own)-1].IsClaim() && !result.KeepsNumber() && hasUse(result, nodeLease) {
+		if _, err := c.config.Leases.Create(ctx, nodeLease); err != nil && !errors.Is(err, claim.ErrConflict) {
+			return err
+		}
+	}
+	for i, lease := range c.own {
+		var err error
+		if hasUse(result, lease) {
+			err = c.store(ctx, i, result)
+		} else {
+			err = c.revoke(ctx, lease)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	var notices []placement.Notice
+	if !c.node.Deleted {
+		notices = result.Report.Notices(c.node.Name)
+	}
+	for _, n := range notices {
+		if !slices.ContainsFunc(w.told, func(told placement.Notice) bool { return told.Event == n.Event && told.About == n.About }) {
+			klog.FromContext(ctx).Info(n.Log, "server", c.server, "detail", n.Message)
+			c.config.Events.Eventf(c.node.Object().Reference(), n.Type, string(n.Event), "%.1000s", n.Message)
+		}
+	}
+	c.remember(c.node, c.server, &result.Report, notices)
+	return nil
+}
+
+// store leaves the ping on, by which a returning agent knows that the leader has been at work.
+func (c *cleanup) store(ctx context.Context, i int, result placement.Result) (err error) {
+	if lease, report := c.own[i], reportOf(result); !lease.Report.Equal(report) {
+		lease.Report, lease.Pinged = report, true
+		c.own[i], err = c.config.Leases.Update(ctx, lease)
+	}
+	return err
+}
+
+func (c *cleanup) revoke(ctx context.Context, leases ...claim.Lease) error {
+	for _, lease := range leases {
+		if err := c.config.Leases.Delete(ctx, lease); err != nil {
+			return err
+		}
+		if lease.IsClaim() {
 			c.acted = true
-			klog.FromContext(ctx).Info("Revoked a claim", "number", claim.Number, "holder", claim.Holder.Node, "server", c.server)
+			klog.FromContext(ctx).Info("Revoked a claim", "number", lease.Number, "holder", lease.Holder.Node, "server", c.server)
+		}
+	}
+	return nil
+}
+
+// revokeServerless spares the Lease in which a live node says that it cannot find its server.
+func (c *cleanup) revokeServerless(ctx context.Context) error {
+	for _, lease := range c.leases {
+		_, exists, err := c.config.Nodes.Node(ctx, lease.Holder.Node)
+		if err == nil && (!exists || lease.IsClaim()) {
+			err = c.revoke(ctx, lease)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,21 +1,16 @@
 package leader
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent/backoff"
-	"landb-alias-agent/agent/cluster"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/placement"
 )
-
-// challengeAfter lets a live agent release its claim before the leader asks about it.
-const challengeAfter = time.Second / 2
 
 // trigger is why a server is looked at. It is a metric's label.
 type trigger string
@@ -32,7 +27,7 @@ var causes = map[trigger]string{
 	notReady:  "node is not Ready",
 	deleted:   "Node was deleted",
 	replaced:  "Node now has another server",
-	abandoned: "node is no ingress node",
+	abandoned: "the node's agent does not answer",
 	forgotten: "server is marked by this cluster but is no Ready node's",
 }
 
@@ -46,90 +41,98 @@ type target struct {
 type finding struct {
 	target  target
 	trigger trigger
-	// node is the name of the Node behind the finding, if there is one.
+	// node is the name of the Node behind the finding, if there is one, and gone its last reading if it was deleted.
 	node string
-	// uid and since tell one occasion from the next.
-	uid   types.UID
-	since time.Time
+	gone *desired.Node
+	// ping asks only whether the node's agent is there. Reread has the server read, whatever its report says.
+	ping, reread bool
+	// occasion tells one occasion from the next.
+	occasion string
 }
 
-// detector turns snapshots into findings, and reports each once. It does no I/O.
+// sameKind reports whether one of two findings about a target says all that a clean-up needs.
+func (f finding) sameKind(other finding) bool {
+	return f.trigger == other.trigger && f.node == other.node && f.reread == other.reread && (f.gone == nil) == (other.gone == nil)
+}
+
+// detector turns rankings into findings, and reports each once. It does no I/O.
 type detector struct {
-	nodes    map[types.UID]nova.Locator
+	nodes    []desired.Node
+	watched  map[types.UID]watched
 	reported map[finding]bool
-	// current is the findings that held in the last snapshot, new or not.
-	current []finding
-	// offIngress has, for each claim of a Ready node that is no ingress node, when it was first seen so.
-	offIngress map[types.UID]time.Time
+	// standing is the findings to go back over at each sweep.
+	standing []finding
 }
 
 // detect returns the new findings, those about claims first since ingress nodes
-// wait for them, and the time at which a claim is to be challenged.
-func (d *detector) detect(state *desired.State, snapshot cluster.Snapshot, now time.Time) (findings []finding, wake time.Time) {
-	previous := *d
-	*d = detector{nodes: map[types.UID]nova.Locator{}, reported: map[finding]bool{}, offIngress: map[types.UID]time.Time{}}
+// wait for them, and when time alone will bring more.
+func (d *detector) detect(ranking *placement.Ranking, leases []claim.Lease) (findings []finding, wake time.Time) {
+	previous, nodes := *d, ranking.State.Nodes()
+	*d = detector{nodes: nodes, watched: map[types.UID]watched{}, reported: map[finding]bool{}}
 	report := func(f finding, found bool) {
 		if found && !d.reported[f] {
-			d.reported[f], d.current = true, append(d.current, f)
-			if !previous.reported[f] {
+			if d.reported[f] = true; !previous.reported[f] {
 				findings = append(findings, f)
 			}
 		}
 	}
-	for _, claim := range snapshot.Claims {
-		node, exists := snapshot.Node(claim.Holder.Node)
-		report(suspectClaim(state, claim, node, exists))
-		if offIngress(node) {
-			since, seen := previous.offIngress[claim.UID]
-			if !seen {
-				since = now
+	byName := make(map[string]*desired.Node, len(nodes))
+	for i := range nodes {
+		byName[nodes[i].Name] = &nodes[i]
+	}
+	for _, lease := range leases {
+		if f, found := suspectLease(lease, byName[lease.Holder.Node]); found {
+			report(f, true)
+			d.standing = append(d.standing, f)
+		}
+	}
+	own, wake := claim.ByNode(nodes, leases), ranking.Expires
+	for _, claiming := range []bool{true, false} {
+		for _, node := range nodes {
+			stored, _ := claim.Reporting(own[node.Name])
+			if stored.IsClaim() != claiming || !needsWatching(node, stored) {
+				continue
 			}
-			d.offIngress[claim.UID] = since
-			due := since.Add(challengeAfter)
-			report(finding{target{server: claim.Holder.Server}, abandoned, node.Name, claim.UID, since}, !now.Before(due))
-			wake = backoff.Next(now, wake, due)
+			w, f, due := previous.watched[node.UID].check(ranking, node, own[node.Name])
+			d.watched[node.UID], wake = w, backoff.Next(ranking.Now, wake, due)
+			report(f, f.trigger != "" && f.target != target{})
+			if f = (finding{target: targetOf(node, stored), trigger: notReady, node: node.Name, reread: true}); !node.Ready && f.target != (target{}) {
+				d.standing = append(d.standing, f)
+			}
 		}
 	}
-	for _, node := range snapshot.Nodes {
-		d.nodes[node.UID] = node.Locator()
-		delete(previous.nodes, node.UID)
-		if state.Standing(node) == desired.Down {
-			report(suspectNode(node.Locator(), finding{trigger: notReady, uid: node.UID, since: node.Since}))
-		}
-	}
-	for _, uid := range slices.Sorted(maps.Keys(previous.nodes)) {
+	for _, node := range previous.nodes {
 		// This one does not stand: the server may go on to another life.
-		if f, found := suspectNode(previous.nodes[uid], finding{trigger: deleted, uid: uid}); found {
-			findings = append(findings, f)
+		if now := byName[node.Name]; now == nil || now.UID != node.UID {
+			if t := targetOf(node, claim.Lease{}); t != (target{}) {
+				findings = append(findings, finding{target: t, trigger: deleted, node: node.Name, gone: new(node)})
+			}
 		}
 	}
 	return findings, wake
 }
 
-func offIngress(node desired.Node) bool { return node.Ready && !node.Ingress }
-
-func suspectClaim(state *desired.State, claim suffix.Claim, node desired.Node, exists bool) (finding, bool) {
-	f := finding{target: target{server: claim.Holder.Server}, node: claim.Holder.Node, uid: claim.UID}
-	id, _ := node.Locator().ID()
-	switch {
-	case !exists:
+func suspectLease(lease claim.Lease, node *desired.Node) (finding, bool) {
+	f := finding{target: target{server: lease.Holder.Server}, trigger: replaced, node: lease.Holder.Node, occasion: string(lease.UID)}
+	if node == nil {
 		f.trigger = deleted
-	case state.Standing(node) == desired.Down:
-		f.trigger, f.since = notReady, node.Since
-	case id == "": // only a look-up can tell, and one for each Node and server is enough
-		f.trigger, f.uid = replaced, node.UID
-	case id != claim.Holder.Server:
-		f.trigger = replaced
+		return f, true
 	}
-	return f, f.trigger != ""
+	id, _ := node.Locator().ID()
+	if id == "" { // only a look-up can tell, and one for each Node and server is enough
+		f.occasion = string(node.UID)
+	}
+	return f, id != lease.Holder.Server && (lease.IsClaim() || lease.Holder.Server != "")
 }
 
-// suspectNode passes over a Node whose providerID is another cloud's.
-func suspectNode(node nova.Locator, f finding) (finding, bool) {
-	f.node = node.NodeName
-	if node.ByName() {
-		f.target.nodeName = node.NodeName
+// targetOf returns none for a Node whose providerID is another cloud's.
+func targetOf(node desired.Node, stored claim.Lease) target {
+	if stored.Holder.Server != "" {
+		return target{server: stored.Holder.Server}
 	}
-	f.target.server, _ = node.ID()
-	return f, f.target != target{}
+	if node.Locator().ByName() {
+		return target{nodeName: node.Name}
+	}
+	id, _ := node.Locator().ID()
+	return target{server: id}
 }

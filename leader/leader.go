@@ -1,10 +1,9 @@
 // Package leader is the elected agent's extra job. It only removes, and only
-// where a node's own agent may be unable to: on dead, deleted and forgotten nodes.
+// where a node's own agent may be unable to: on dead, deleted, silent and forgotten nodes.
 package leader
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"time"
 
@@ -12,12 +11,12 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
-	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/placement"
 )
 
 // workers is how many servers are cleaned at once, so that one that hangs delays no other.
@@ -35,11 +34,6 @@ type Nodes interface {
 	Nodes(context.Context) ([]desired.Node, error)
 }
 
-// Claims is where suffix claims are kept. See suffix.Leases.
-type Claims interface {
-	Delete(context.Context, suffix.Claim) error
-}
-
 // Cloud is Nova. See nova.Client.
 type Cloud interface {
 	nova.Writer
@@ -50,41 +44,37 @@ type Cloud interface {
 
 // Config is a leader's settings and its ways to the outside.
 type Config struct {
-	ClusterID   landb.ClusterID
+	// ClusterIDs are the marks that count as this cluster's.
+	ClusterIDs []landb.ClusterID
+	// SharedID is set if the id was given, and so may be another cluster's too. Then no server is cleared on the mark alone.
+	SharedID    bool
 	Policy      desired.Policy
 	SweepPeriod time.Duration
 
-	// NodesAndClaims is all that cleaning waits for, save where Policy.Guard has
-	// to know which names are wanted. NodesAndSources serves that and the reports.
+	// NodesAndClaims stands in while NodesAndSources cannot be trusted, so that dead nodes are cleared all the same.
 	NodesAndClaims, NodesAndSources View
 
 	Nodes  Nodes
-	Claims Claims
+	Leases claim.Store
 	Cloud  Cloud
-	// UpdateClaim and ListClaims are suffix.Leases' Update and List. Without the first, the leader
-	// cannot ask whether an agent is alive, nor store a hold. Without the second, it goes by its cache.
-	UpdateClaim func(context.Context, suffix.Claim) (suffix.Claim, error)
-	ListClaims  func(context.Context) ([]suffix.Claim, error)
 	// CanRead reads the leader's own server. Only then is another's 404 believed,
 	// since credentials for the wrong project make every server look gone.
 	CanRead func(context.Context) error
 	// Report, if set, runs for the term and is given the latest snapshot of NodesAndSources. See landbalias.Keeper.
-	Report func(context.Context, <-chan cluster.Snapshot)
-	// StepsDown lets Lead return by itself once the leader has lost Nova, so that another may try.
-	StepsDown  bool
+	Report     func(context.Context, <-chan cluster.Snapshot)
 	Events     record.EventRecorder
 	Registerer prometheus.Registerer // may be nil
 }
 
 // Leader cleans up. An election has no fencing, so all that it does is safe to
 // do twice. It guarantees that it
-//   - never clears a server that a Ready or kept Node refers to;
+//   - removes only what placement.Evaluate says, for the Node that refers to the server;
 //   - never touches one that another cluster has marked, nor an unmarked one
 //     that no Node or claim of this cluster has referred to;
-//   - takes nothing from a Ready node whose agent answers a challenge;
+//   - takes nothing from a Ready node whose agent answers a ping;
 //   - confirms the nodes that a removal relies on, and begins no write on a
 //     confirmation over a second old;
-//   - deletes a claim only once its server is clear, and only if the holder has
+//   - deletes a claim only once no shared name is left, and only if the holder has
 //     not confirmed it since the clean-up began.
 type Leader struct {
 	config  Config
@@ -104,23 +94,24 @@ func (l *Leader) Lead(ctx context.Context) {
 	defer l.metrics.end()
 
 	t := &term{
-		Leader: l, queue: newQueue(l.metrics.pending.WithLabelValues()), synced: make(chan struct{}),
+		Leader: l, queue: newQueue(l.metrics.pending.WithLabelValues()), synced: make(chan struct{}), changed: make(chan struct{}, 1),
 		nodes: newSharedList[[]desired.Node](), names: newSharedList[map[nova.ServerID]string](),
-		novaCheck: make(novaCheck, 1), challenges: map[suffix.Holder]*challenge{},
+		novaCheck: make(novaCheck, 1), referred: map[nova.ServerID]bool{},
 	}
+	snapshots := make(chan cluster.Snapshot, 1)
 	var wg sync.WaitGroup
-	if l.config.StepsDown {
-		wg.Go(func() {
-			defer stepDown()
-			t.novaCheck.awaitLoss(ctx, l.config.CanRead)
-		})
-	}
+	wg.Go(func() {
+		defer stepDown()
+		t.novaCheck.awaitLoss(ctx, l.config.CanRead)
+	})
+	wg.Go(func() { l.config.NodesAndClaims.Watch(ctx, t.noteChange) })
+	wg.Go(func() { l.config.NodesAndSources.Watch(ctx, t.noteChange) })
 	wg.Go(func() {
 		defer t.queue.shutDown()
-		t.watch(ctx)
+		t.watch(ctx, snapshots)
 	})
 	wg.Go(func() { t.sweep(ctx) })
-	wg.Go(func() { l.report(ctx) })
+	wg.Go(func() { l.report(ctx, snapshots) })
 	for range workers {
 		wg.Go(func() { t.queue.serve(ctx, t.clean) })
 	}
@@ -131,68 +122,107 @@ func (l *Leader) Lead(ctx context.Context) {
 type term struct {
 	*Leader
 	queue *queue
-	// synced is closed once the Nodes and claims are known.
+	// synced is closed once the Nodes and Leases are known.
 	synced    chan struct{}
+	changed   chan struct{}
 	nodes     *sharedList[[]desired.Node]
 	names     *sharedList[map[nova.ServerID]string]
 	novaCheck novaCheck
 
-	mu         sync.Mutex
-	detector   detector
-	challenges map[suffix.Holder]*challenge
+	mu sync.Mutex
+	// ranking and leases are of the last snapshot, unless the caches cannot be trusted.
+	ranking  *placement.Ranking
+	leases   []claim.Lease
+	unsynced error
+	detector detector
+	// referred has the servers that a deleted Node or a Lease has led to. A write may still land on one.
+	referred map[nova.ServerID]bool
 }
 
-// watch looks for work whenever a Node or a claim changes, or a wait ends.
-func (t *term) watch(ctx context.Context) {
+func (t *term) noteChange() { offer(t.changed, struct{}{}) }
+
+// offer puts a value in a channel of size one, in place of any that nobody has taken.
+func offer[T any](latest chan T, value T) {
+	for {
+		select {
+		case latest <- value:
+			return
+		default:
+		}
+		select {
+		case <-latest:
+		default:
+		}
+	}
+}
+
+// watch looks for work whenever the caches change or a wait ends, and passes on each snapshot that has the sources.
+func (t *term) watch(ctx context.Context, snapshots chan cluster.Snapshot) {
 	noteSynced := sync.OnceFunc(func() { close(t.synced) })
-	follow(ctx, t.config.NodesAndClaims, func(snapshot cluster.Snapshot) time.Time {
-		defer noteSynced()
-		return t.enqueue(snapshot)
-	})
-}
-
-// enqueue queues what is new in a snapshot, and returns when time alone will bring more.
-func (t *term) enqueue(snapshot cluster.Snapshot) time.Time {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	now := time.Now()
-	state := snapshot.Decide(t.config.Policy, now)
-	t.metrics.countNodes(snapshot.Nodes)
-	maps.DeleteFunc(t.challenges, func(holder suffix.Holder, _ *challenge) bool {
-		node, _ := snapshot.Node(holder.Node)
-		return !offIngress(node)
-	})
-	findings, wake := t.detector.detect(state, snapshot, now)
-	t.queue.add(findings...)
-	return backoff.Next(now, wake, state.Expires())
-}
-
-// follow calls handle with each new snapshot, and again at the time that it returns.
-func follow(ctx context.Context, view View, handle func(cluster.Snapshot) time.Time) {
-	changed := make(chan struct{}, 1)
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() {
-		view.Watch(ctx, func() {
-			select {
-			case changed <- struct{}{}:
-			default:
-			}
-		})
-	})
 	var alarm <-chan time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-changed:
+		case <-t.changed:
 		case <-alarm:
 		}
-		if snapshot, err := view.Snapshot(); err == nil {
-			alarm = nil
-			if wake := handle(snapshot); !wake.IsZero() {
-				alarm = time.After(time.Until(wake))
-			}
+		snapshot, err := t.config.NodesAndSources.Snapshot()
+		if err == nil {
+			offer(snapshots, snapshot)
+		} else {
+			snapshot, err = t.config.NodesAndClaims.Snapshot()
+		}
+		if wake := t.enqueue(snapshot, err); !wake.IsZero() {
+			alarm = time.After(time.Until(wake))
+		}
+		if err == nil {
+			noteSynced()
+		}
+	}
+}
+
+// enqueue queues what is new in a snapshot, and returns when time alone will bring more.
+func (t *term) enqueue(snapshot cluster.Snapshot, unsynced error) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.unsynced = unsynced; unsynced != nil {
+		return time.Time{}
+	}
+	next := snapshot.Placement(t.config.Policy, time.Now())
+	if next.IDs = t.config.ClusterIDs; t.ranking != nil {
+		next.History = t.ranking.History
+	}
+	t.ranking, t.leases = placement.Rank(next), snapshot.Leases
+	t.metrics.countNodes(snapshot.Nodes)
+	findings, wake := t.detector.detect(t.ranking, t.leases)
+	t.queue.add(findings...)
+	return wake
+}
+
+func (t *term) latest() (*placement.Ranking, []claim.Lease, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.ranking, t.leases, t.unsynced
+}
+
+// watchedOf returns a copy.
+func (t *term) watchedOf(node desired.Node) watched {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.detector.watched[node.UID]
+}
+
+// remember hands the detector a result that was made from the server itself.
+func (t *term) remember(node desired.Node, server nova.ServerID, last *placement.Report, told []placement.Notice) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if w, watching := t.detector.watched[node.UID]; node.Deleted {
+		t.referred[server] = t.config.SharedID
+	} else if watching {
+		w.last, w.told, w.server = last, told, server
+		if t.detector.watched[node.UID] = w; !last.Empty() {
+			t.noteChange()
 		}
 	}
 }

@@ -26,16 +26,6 @@ type queue struct {
 type pending struct {
 	findings []finding
 	retry    backoff.Timer
-	// idle is set while nothing is known to need doing.
-	idle bool
-}
-
-// revisit is a clean-up's wish to see a finding again, though nothing has failed.
-type revisit struct {
-	finding finding
-	at      time.Time
-	// idle is set unless names wait to be removed.
-	idle bool
 }
 
 func newQueue(size prometheus.Gauge) *queue {
@@ -52,36 +42,25 @@ func (q *queue) add(findings ...finding) {
 			p = &pending{retry: backoff.Outage()}
 			q.pending[f.target] = p
 		}
-		// One finding for each reason and Node says all that a clean-up needs.
 		p.findings = append(slices.DeleteFunc(p.findings, func(old finding) bool { return old.trigger == f.trigger && old.node == f.node }), f)
-		p.idle = false
 		q.targets.Add(f.target)
 	}
 	q.count()
 }
 
-func (q *queue) count() {
-	size := 0
-	for _, p := range q.pending {
-		if !p.idle {
-			size++
-		}
-	}
-	q.size.Set(float64(size))
-}
+func (q *queue) count() { q.size.Set(float64(len(q.pending))) }
 
 func (q *queue) shutDown() { q.targets.ShutDown() }
 
 // serve hands findings to clean until the queue shuts down.
-func (q *queue) serve(ctx context.Context, clean func(context.Context, []finding) (*revisit, error)) {
+func (q *queue) serve(ctx context.Context, clean func(context.Context, []finding) error) {
 	for {
 		target, shutdown := q.targets.Get()
 		if shutdown || ctx.Err() != nil {
 			return
 		}
 		if findings := q.take(target); len(findings) > 0 {
-			again, err := clean(ctx, findings)
-			q.finish(target, findings, again, err)
+			q.finish(target, findings, clean(ctx, findings))
 		}
 		q.targets.Done(target)
 	}
@@ -102,19 +81,16 @@ func (q *queue) take(t target) (findings []finding) {
 	return findings
 }
 
-func (q *queue) finish(t target, findings []finding, again *revisit, err error) {
+func (q *queue) finish(t target, findings []finding, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	defer q.count()
 	switch p := q.pending[t]; {
 	case err != nil:
-		p.findings, p.idle = append(findings, p.findings...), false
+		newer := p.findings
+		p.findings = append(slices.DeleteFunc(findings, func(f finding) bool { return slices.ContainsFunc(newer, f.sameKind) }), newer...)
 		p.retry.Fail(time.Now(), nova.RetryAfter(err))
 		q.targets.AddAfter(t, time.Until(p.retry.Until()))
-	case again != nil:
-		p.findings, p.idle = append(p.findings, again.finding), again.idle
-		p.retry.Reset()
-		q.targets.AddAfter(t, time.Until(again.at))
 	case len(p.findings) == 0:
 		delete(q.pending, t)
 	}

@@ -18,7 +18,7 @@ import (
 const reportPause = time.Second
 
 // report counts the wanted aliases and the skipped hosts, and tells each object once a term about a host that is skipped.
-func (l *Leader) report(ctx context.Context) {
+func (l *Leader) report(ctx context.Context, snapshots <-chan cluster.Snapshot) {
 	told := map[source.Skip]bool{}
 	// A reason that no host has any more reads 0.
 	skipped := map[reason.Reason]int{
@@ -31,13 +31,15 @@ func (l *Leader) report(ctx context.Context) {
 	if l.config.Report != nil {
 		wg.Go(func() { l.config.Report(ctx, latest) })
 	}
-	follow(ctx, l.config.NodesAndSources, func(snapshot cluster.Snapshot) time.Time {
+	for ok := true; ok; ok = backoff.Sleep(ctx, reportPause) {
+		var snapshot cluster.Snapshot
 		select {
-		case <-latest: // nobody has taken the one before
-		default:
+		case <-ctx.Done():
+			return
+		case snapshot = <-snapshots:
 		}
-		latest <- snapshot
-		state := l.config.Policy.Decide(snapshot.Inputs, time.Now())
+		offer(latest, snapshot)
+		state := snapshot.Decide(l.config.Policy)
 		l.metrics.aliases.WithLabelValues().Set(float64(state.Aliases()))
 		current := map[source.Skip]bool{}
 		for _, skip := range state.Skipped() {
@@ -58,7 +60,5 @@ func (l *Leader) report(ctx context.Context) {
 			l.metrics.skipped.WithLabelValues(string(why)).Set(float64(count))
 			skipped[why] = 0
 		}
-		backoff.Sleep(ctx, reportPause)
-		return state.Expires()
-	})
+	}
 }

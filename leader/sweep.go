@@ -13,8 +13,8 @@ import (
 	"landb-alias-agent/agent/nova"
 )
 
-// Forgotten returns the servers that bear the cluster's mark and belong to none of the nodes.
-func Forgotten(servers []nova.Server, nodes []desired.Node, cluster landb.ClusterID) []nova.Server {
+// Forgotten returns the servers that bear one of the cluster's marks and belong to none of the nodes.
+func Forgotten(servers []nova.Server, nodes []desired.Node, marks ...landb.ClusterID) []nova.Server {
 	byID := map[nova.ServerID]bool{}
 	var byName []nova.Locator
 	for _, node := range nodes {
@@ -25,7 +25,7 @@ func Forgotten(servers []nova.Server, nodes []desired.Node, cluster landb.Cluste
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(servers), func(s nova.Server) bool {
-		return s.Metadata.Owner() != cluster || byID[s.ID] || slices.ContainsFunc(byName, func(l nova.Locator) bool { return l.Matches(s) })
+		return !slices.Contains(marks, s.Metadata.Owner()) || byID[s.ID] || slices.ContainsFunc(byName, func(l nova.Locator) bool { return l.Matches(s) })
 	})
 }
 
@@ -63,12 +63,16 @@ func (t *term) findForgotten(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	snapshot, err := t.config.NodesAndClaims.Snapshot()
+	ranking, _, err := t.latest()
 	if err != nil {
 		return err
 	}
-	for _, server := range Forgotten(servers, snapshot.Nodes, t.config.ClusterID) {
-		t.queue.add(finding{target: target{server: server.ID}, trigger: forgotten})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, server := range Forgotten(servers, ranking.State.Nodes(), t.config.ClusterIDs...) {
+		if !t.config.SharedID || t.referred[server.ID] {
+			t.queue.add(finding{target: target{server: server.ID}, trigger: forgotten})
+		}
 	}
 	return nil
 }
@@ -77,5 +81,5 @@ func (t *term) findForgotten(ctx context.Context) error {
 func (t *term) requeue() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.queue.add(t.detector.current...)
+	t.queue.add(t.detector.standing...)
 }

@@ -55,14 +55,14 @@ func (r Report) Bounded() Report {
 		return r
 	}
 	r.Placement = new(*r.Placement)
-	if r.Placement.Removals = slices.Clone(r.Placement.Removals); len(r.Placement.Removals) > maxRemovals || len(r.encode()) > maxJSON {
+	if r.Placement.Removals = slices.Clone(r.Placement.Removals); len(r.Placement.Removals) > maxRemovals || len(r.JSON()) > maxJSON {
 		r.Placement.Removals = mergeRemovals(r.Placement.Removals)
 	}
-	if len(r.encode()) > maxJSON {
+	if len(r.JSON()) > maxJSON {
 		r.Placement.Checks = maps.Clone(r.Placement.Checks)
 		maps.DeleteFunc(r.Placement.Checks, func(c placement.Check, _ placement.Health) bool { return c.IsEndpoint() })
 	}
-	for i := r.Placement; len(r.encode()) > maxJSON; {
+	for i := r.Placement; len(r.JSON()) > maxJSON; {
 		i.Shared, i.Own = i.Shared[:len(i.Shared)/2], i.Own[:len(i.Own)/2]
 		for j, removal := range i.Removals {
 			i.Removals[j].Names = removal.Names[:len(removal.Names)/2]
@@ -109,14 +109,15 @@ func mergeRemovals(removals []placement.Removal) []placement.Removal {
 // Equal reports whether two reports are stored alike.
 func (r Report) Equal(other Report) bool { return maps.Equal(r.annotations(), other.annotations()) }
 
-func (r Report) encode() string {
+// JSON returns the stored form of all but the refused names and those over quota.
+func (r Report) JSON() string {
 	text, _ := json.Marshal(r) // nothing in a report can fail to encode
 	return string(text)
 }
 
 func (r Report) annotations() map[string]string {
 	annotations := map[string]string{}
-	if text := r.encode(); text != "{}" {
+	if text := r.JSON(); text != "{}" {
 		annotations[reportAnnotation] = text
 	}
 	for key, names := range map[string][]landb.Name{refusedAnnotation: r.Refused, overQuotaAnnotation: r.OverQuota} {

@@ -29,6 +29,9 @@ func (g *goal) nextAliasWrite(now time.Time, r refusals) Action {
 	case len(g.tidy) > 0 && (r.mode != together || len(g.fitting) == 0):
 		return g.firstOf(remove, g.tidy, g.removalCause())
 
+	case !g.Node.Ready:
+		return Action{}
+
 	// A probe resends what the server holds or, if that is nothing, tries one name.
 	case len(g.kept) > 0 && (inDoubt || r.unproven && len(r.names) > 0 && len(g.fitting) == 0):
 		return g.post(probe, nil)

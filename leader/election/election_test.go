@@ -1,4 +1,4 @@
-package leader
+package election
 
 import (
 	"net/http"

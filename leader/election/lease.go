@@ -1,14 +1,14 @@
-package leader
+package election
 
 import (
 	"context"
 	"fmt"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
 	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/claim"
 )
 
 // longestWatch is the longest lease that Current waits out. The holder of a longer one counts as alive.
@@ -24,7 +24,7 @@ type reading struct {
 // readLease takes a missing Lease for a vacant one.
 func readLease(ctx context.Context, lock resourcelock.Interface) (reading, error) {
 	record, _, err := lock.Get(ctx)
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // not a proxy's page
+	if claim.IsNotFound(err) {
 		return reading{at: time.Now()}, nil
 	} else if err != nil {
 		return reading{}, fmt.Errorf("reading Lease %s: %w", lock.Describe(), err)

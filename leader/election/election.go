@@ -1,4 +1,5 @@
-package leader
+// Package election chooses the leader, through a Lease.
+package election
 
 import (
 	"context"
@@ -30,6 +31,8 @@ const (
 	standFor = 2 * leaseDuration
 	// vacantFor is how long an agent that has stepped down leaves the Lease to the others.
 	vacantFor = time.Minute
+	// readTimeout bounds its try of whether it can read its server again.
+	readTimeout = 10 * time.Second
 )
 
 // NewLock returns the Lease, to be held under a node's name.
@@ -49,7 +52,7 @@ type Election struct {
 	Eager func() bool
 	// Lead serves a term, and must return soon after its context ends. To return before that is to step down.
 	Lead func(context.Context)
-	// CanRead, unless nil, keeps an agent that has stepped down from standing against others until it succeeds.
+	// CanRead keeps an agent that has stepped down from standing against others until it succeeds.
 	CanRead func(context.Context) error
 }
 
@@ -109,9 +112,9 @@ func (e Election) abstain(ctx context.Context) (holder string, unwanted bool) {
 }
 
 func (e Election) canLead(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, probePeriod)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	return e.CanRead == nil || e.CanRead(ctx) == nil
+	return e.CanRead(ctx) == nil
 }
 
 // stand returns after a term, or once an agent that is not eager has lost to
