@@ -14,14 +14,15 @@ import (
 
 	"landb-alias-agent/agent"
 	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
 	"landb-alias-agent/cmd/internal/connect"
 	"landb-alias-agent/cmd/internal/landbalias"
 	"landb-alias-agent/cmd/internal/settings"
 	"landb-alias-agent/cmd/internal/version"
 	"landb-alias-agent/leader"
+	"landb-alias-agent/leader/election"
 )
 
 // Run returns nil once ctx has ended and all work has stopped, or the error that keeps it from starting.
@@ -43,13 +44,13 @@ func Run(ctx context.Context, s *settings.Settings) error {
 	defer endpoints.close()
 
 	cloud, err := persist(ctx, func() (*nova.Client, error) { return kube.ToOpenStack(ctx, endpoints.registry) })
-	var id landb.ClusterID
+	var ids []landb.ClusterID
 	if err == nil {
-		id, err = persist(ctx, func() (landb.ClusterID, error) { return kube.ClusterID(ctx) })
+		ids, err = persist(ctx, func() ([]landb.ClusterID, error) { return kube.ClusterIDs(ctx) })
 	}
 	if err == nil {
-		klog.FromContext(ctx).Info("Connected to the cluster", "cluster", id)
-		node, lead := assemble(ctx, s, kube, cloud, id, endpoints.registry)
+		klog.FromContext(ctx).Info("Connected to the cluster", "cluster", ids[0])
+		node, lead := assemble(ctx, s, kube, cloud, ids, endpoints.registry)
 		endpoints.agent.Store(node)
 		var wg sync.WaitGroup
 		wg.Go(func() { node.Run(ctx) })
@@ -66,29 +67,27 @@ func Run(ctx context.Context, s *settings.Settings) error {
 
 // assemble returns the agent, and the function that runs its part in the election.
 func assemble(ctx context.Context, s *settings.Settings, kube *connect.Kubernetes, cloud *nova.Client,
-	id landb.ClusterID, registerer prometheus.Registerer,
+	ids []landb.ClusterID, registerer prometheus.Registerer,
 ) (*agent.Agent, func()) {
 	var events record.EventRecorder = &record.FakeRecorder{} // which discards them
 	if !s.DryRun {
 		events = startRecorder(ctx, &coreclient.EventSinkImpl{Interface: kube.Core.Events("")}, s.NodeName)
 	}
-	claims := suffix.Leases{Client: kube.Coordination.Leases(s.Namespace)}
+	leases := claim.Client{Leases: kube.Coordination.Leases(s.Namespace)}
 
-	view := kube.Cluster.ForNode(s.NodeName)
 	node := agent.New(agent.Config{
-		NodeName: s.NodeName, ClusterID: id, Policy: s.Policy, Resync: s.Resync, DryRun: s.DryRun,
-		View: view, Follow: view.Follow, Nodes: kube.Cluster, Claims: claims, Cloud: cloud,
-		Events: events, Registerer: registerer,
+		NodeName: s.NodeName, ClusterIDs: ids, Policy: s.Policy, Resync: s.Resync, DryRun: s.DryRun,
+		View: kube.Cluster.ForNode(s.NodeName), Nodes: kube.Cluster, Leases: leases, Cloud: cloud,
+		Probe: agent.PortProbe(s.NodeAddress, s.Policy.ServingPorts), Events: events, Registerer: registerer,
 	})
 	cleaner := leader.New(leader.Config{
-		ClusterID: id, Policy: s.Policy, SweepPeriod: s.Sweep,
+		ClusterIDs: ids, SharedID: s.ClusterID != "", Policy: s.Policy, SweepPeriod: s.Sweep,
 		NodesAndClaims: kube.Cluster.NodesAndClaims(), NodesAndSources: kube.Cluster.NodesAndSources(),
-		Nodes: kube.Cluster, Claims: claims, UpdateClaim: claims.Update, ListClaims: claims.List,
-		Cloud: cloud, CanRead: node.CanRead, StepsDown: true,
+		Nodes: kube.Cluster, Leases: leases, Cloud: cloud, CanRead: node.CanRead,
 		Report: landbalias.Keeper{Policy: s.Policy, Client: kube.Aliases, Events: events}.Run,
 		Events: events, Registerer: registerer,
 	})
-	election := leader.Election{
+	candidate := election.Election{
 		Lock:    kube.LeaderLock(),
 		Eager:   node.OnIngressNode,
 		Lead:    cleaner.Lead,
@@ -98,7 +97,7 @@ func assemble(ctx context.Context, s *settings.Settings, kube *connect.Kubernete
 		select {
 		case <-ctx.Done():
 		case <-node.HasRead():
-			election.Run(ctx)
+			candidate.Run(ctx)
 		}
 	}
 }
