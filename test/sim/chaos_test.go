@@ -22,18 +22,32 @@ const (
 	handNumbered     tally = "a server is numbered by hand"
 	overQuota        tally = "the quota fills up"
 	landedWrite      tally = "a write lands"
-	witnessedRemoval tally = "a name leaves a server for a witness"
-	delayedRemoval   tally = "a name leaves a server after its delay"
-	lastingHold      tally = "a hold lasts until it is approved"
+	silentAgent      tally = "an agent stays silent to the end of the faults"
+	greenStatus      tally = "status exits 0 on a quiet cluster"
 )
 
-var faults = []tally{
+// Why a name or a set leaves a server.
+const (
+	yieldedRemoval   tally = "a name leaves for a better node"
+	delayedRemoval   tally = "a name leaves after its delay"
+	approvedRemoval  tally = "a removal has been approved"
+	immediateRemoval tally = "a removal acts at once"
+	plainRemoval     tally = "a node's own name or set goes"
+)
+
+// occasions are what a run of many seeds must meet, beside the events.
+var occasions = []tally{
 	staleCache, apiError, crash, failedRead, slowRead, failedWrite, appliedWithError, slowWrite, lateWrite, refusal, handNumbered, overQuota,
-	witnessedRemoval, delayedRemoval, lastingHold,
+	silentAgent, greenStatus, yieldedRemoval, delayedRemoval, approvedRemoval, immediateRemoval, plainRemoval,
+	"a hold is shown: SetByHand", "a hold is shown: SettingsChanged", "a hold is shown: MostNames", "a hold is shown: LastCopy",
 }
 
-// editedSet is what an operator puts on a server by hand.
-const editedSet = "BY HAND"
+const (
+	// editedSet is what an operator puts on a server by hand.
+	editedSet = "BY HAND"
+	// refusedSet is one that LANDB never takes.
+	refusedSet = "NO SUCH SET"
+)
 
 // An event happens to the cluster or to one of its nodes. It reports whether it could.
 type event struct {
@@ -146,35 +160,64 @@ var events = []event{
 		}
 		return n.ready
 	}},
-	{"a setting is rolled out", 1, (*simulation).roll},
-}
-
-// maintenance is the events that the settings for keeping sites up are about.
-var maintenance = []event{
-	{"a node steps out or returns", 6, func(sim *simulation, n node) bool {
-		sim.editNode(n.name, func(n *node) { n.leaving = map[bool]string{true: sim.drawReason()}[n.leaving == ""] })
+	{"a setting is rolled out", 2, (*simulation).roll},
+	{"a node shows a sign, or stops", 6, func(sim *simulation, n node) bool {
+		sim.editNode(n.name, func(n *node) {
+			n.leaving = pick(sim.rand, "", sim.drawSign(), sim.drawSign(), n.leaving+","+sim.drawSign())
+		})
 		return true
 	}},
-	{"every node steps out at once", 3, func(sim *simulation, _ node) bool {
-		reason := sim.drawReason()
-		sim.sweepOver(func(name string) { sim.editNode(name, func(n *node) { n.leaving = reason }) },
+	{"every node shows a sign at once", 3, func(sim *simulation, _ node) bool {
+		sign := sim.drawSign()
+		sim.sweepOver(func(name string) { sim.editNode(name, func(n *node) { n.leaving = sign }) },
 			func(name string) { sim.editNode(name, func(n *node) { n.leaving = "" }) })
 		return true
+	}},
+	{"a sign moves from one node to another", 3, func(sim *simulation, n node) bool {
+		other := pick(sim.rand, sortedKeys(sim.now().nodes)...)
+		sim.editNode(n.name, func(n *node) { n.leaving = cordoned })
+		sim.after(sim.rand.upTo(time.Second), sim.ifThere(n.name, func(name string) { sim.editNode(name, func(n *node) { n.leaving = "" }) }))
+		sim.after(sim.rand.upTo(time.Second), sim.ifThere(other, func(name string) { sim.editNode(name, func(n *node) { n.leaving = cordoned }) }))
+		return other != n.name
+	}},
+	{"a node shows a sign while its agent is stopped or cut off", 3, func(sim *simulation, n node) bool {
+		if p := sim.processes[n.name]; p != nil && sim.rand.chance(0.5) {
+			p.setCut(true)
+			sim.after(8*time.Second+sim.rand.upTo(10*time.Second), func() { p.setCut(false) }) // it is back about when the leader acts
+		} else {
+			sim.kill(n.name)
+			sim.after(8*time.Second+sim.pause(), func() { sim.start(n.name) })
+		}
+		sim.editNode(n.name, func(n *node) { n.leaving = sim.drawSign() })
+		return true
+	}},
+	{"a NotReady node turns between False and Unknown", 2, func(sim *simulation, n node) bool {
+		if !n.ready {
+			sim.editNode(n.name, func(n *node) { n.sick = !n.sick })
+		}
+		return !n.ready
 	}},
 	{"every node loses the label at once", 2, func(sim *simulation, _ node) bool {
 		sim.sweepOver(func(name string) { sim.editNode(name, func(n *node) { n.labelled = false }) },
 			func(name string) { sim.editNode(name, func(n *node) { n.labelled = true }) })
 		return true
 	}},
-	{"a node steps out as another fails", 2, func(sim *simulation, n node) bool {
-		sim.editNode(n.name, func(n *node) { n.leaving = sim.drawReason() })
+	{"a node shows a sign as another fails", 2, func(sim *simulation, n node) bool {
+		sim.editNode(n.name, func(n *node) { n.leaving = sim.drawSign() })
 		other := pick(sim.rand, sortedKeys(sim.now().nodes)...)
 		sim.after(sim.rand.upTo(2*time.Second), func() { sim.failNode(sim.now().nodes[other]) })
 		return other != n.name
 	}},
-	{"the controller stops or starts on a node", 3, func(sim *simulation, n node) bool {
-		sim.setEndpoint(controller, n.name, !sim.now().hasEndpoint(controller, n.name))
-		return sim.settings.ingressService == controller
+	{"the controller stops or starts on a node", 4, func(sim *simulation, n node) bool {
+		serves := !sim.now().closed[n.name]
+		if sim.setServing(n.name, !serves); serves && sim.rand.chance(0.5) {
+			sim.soon(func() { sim.setServing(n.name, true) })
+		}
+		return true
+	}},
+	{"the controller stops everywhere", 1, func(sim *simulation, _ node) bool {
+		sim.sweepOver(func(name string) { sim.setServing(name, false) }, func(name string) { sim.setServing(name, true) })
+		return true
 	}},
 	{"a Service's endpoints move", 3, func(sim *simulation, _ node) bool {
 		service := pick(sim.rand, append(sortedKeys(sim.now().sources), controller)...)
@@ -190,8 +233,8 @@ var maintenance = []event{
 		}
 		return true
 	}},
-	{"a hold is approved", 4, func(sim *simulation, _ node) bool {
-		return slices.ContainsFunc(sortedKeys(sim.now().nodes), func(name string) bool { return sim.approve(sim.now().nodes[name]) })
+	{"a hold is approved", 2, func(sim *simulation, _ node) bool {
+		return slices.ContainsFunc(sortedKeys(sim.now().nodes), sim.approveHolds)
 	}},
 }
 
@@ -199,36 +242,34 @@ var maintenance = []event{
 func (sim *simulation) sweepOver(do, undo func(name string)) {
 	spread := pick(sim.rand, usualLag, time.Second)
 	for _, name := range sortedKeys(sim.now().nodes) {
-		ifThere := func(f func(string)) func() {
-			return func() {
-				if _, exists := sim.now().nodes[name]; exists {
-					f(name)
-				}
-			}
-		}
-		if sim.after(sim.rand.upTo(spread), ifThere(do)); sim.rand.chance(0.7) {
-			sim.soon(ifThere(undo))
+		if sim.after(sim.rand.upTo(spread), sim.ifThere(name, do)); sim.rand.chance(0.7) {
+			sim.soon(sim.ifThere(name, undo))
 		}
 	}
 }
 
-// approve reports whether the node had a hold.
-func (sim *simulation) approve(n node) bool {
-	id := sim.now().holdOn(n)
-	if id != "" {
-		sim.editNode(n.name, func(n *node) { n.approval = id })
+// ifThere returns a function that does something to a node, unless that has gone.
+func (sim *simulation) ifThere(name string, do func(name string)) func() {
+	return func() {
+		if _, exists := sim.now().nodes[name]; exists {
+			do(name)
+		}
 	}
-	return id != ""
+}
+
+// approveHolds approves what a node's holds show, and reports whether they show anything.
+func (sim *simulation) approveHolds(name string) bool {
+	shown := heldServices(sim.approve(name))
+	for _, service := range shown {
+		sim.cloud.server(sim.now().nodes[name].server).approved[service] = true
+	}
+	return len(shown) > 0
 }
 
 // disturb makes one event happen.
 func (sim *simulation) disturb() {
 	var weighted []event
-	possible := events
-	if sim.maintained {
-		possible = slices.Concat(events, maintenance)
-	}
-	for _, e := range possible {
+	for _, e := range events {
 		weighted = append(weighted, slices.Repeat([]event{e}, e.weight)...)
 	}
 	e, nodes := pick(sim.rand, weighted...), sim.now().nodes
@@ -250,10 +291,8 @@ func (sim *simulation) soon(f func()) { sim.after(sim.pause(), f) }
 func (sim *simulation) join(n node) {
 	sim.putNode(n)
 	sim.after(sim.rand.upTo(5*time.Second), func() { sim.start(n.name) })
-	if sim.maintained {
-		sim.setEndpoint(controller, n.name, false)
-		sim.soon(func() { sim.setEndpoint(controller, n.name, true) })
-	}
+	sim.setServing(n.name, false)
+	sim.soon(func() { sim.setServing(n.name, true) })
 }
 
 // failNode turns a node NotReady, with its agent or without. Most return.
@@ -264,6 +303,9 @@ func (sim *simulation) failNode(n node) bool {
 	sim.editNode(n.name, func(n *node) { n.ready = false })
 	if sim.rand.chance(0.5) {
 		sim.kill(n.name)
+	}
+	if sim.rand.chance(0.1) {
+		sim.soon(sim.ifThere(n.name, func(name string) { sim.editNode(name, func(n *node) { n.leaving += "," + outOfService }) }))
 	}
 	if sim.rand.chance(0.8) {
 		sim.soon(func() {
@@ -294,7 +336,7 @@ func (sim *simulation) deleteServer(s *server) {
 // roll restarts the agents one by one under a new setting, the leader last.
 func (sim *simulation) roll(node) bool {
 	old := sim.settings
-	if pick(sim.rand, sim.redraws()...)(sim.rand, &sim.settings); sim.settings == old {
+	if pick(sim.rand, slices.Concat(redraws, redraws[:3], guardRedraws)...)(sim.rand, &sim.settings); sim.settings == old {
 		return false
 	}
 	sim.allSettings = append(sim.allSettings, sim.settings)

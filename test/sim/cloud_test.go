@@ -62,12 +62,20 @@ type server struct {
 	// lost has each name's last leaving, and turns how often it has come or gone since the cluster came to rest.
 	lost  map[string]loss
 	turns map[string]int
+	// lastShared is when its own agent last took a shared name from it.
+	lastShared time.Time
+	// These are by service: what was there before the installation, what a person has approved
+	// the removal of, when a hold last showed each, and how each came.
+	byHand, approved map[string]bool
+	held             map[string]time.Time
+	added            map[string]addition
 }
 
 func (c *cloud) add(name string) *server {
 	s := &server{
 		id: nova.ServerID(fmt.Sprint("s", len(c.servers))), name: name,
 		metadata: landb.Metadata{"landb-description": name}, strays: map[int]tally{}, lost: map[string]loss{}, turns: map[string]int{},
+		approved: map[string]bool{}, held: map[string]time.Time{}, added: map[string]addition{},
 	}
 	c.servers = append(c.servers, s)
 	return s
@@ -75,6 +83,16 @@ func (c *cloud) add(name string) *server {
 
 func (c *cloud) server(id nova.ServerID) *server {
 	return c.servers[slices.IndexFunc(c.servers, func(s *server) bool { return s.id == id })]
+}
+
+// has reports whether the metadata has a name, under whatever number.
+func (s *server) has(name string) bool {
+	for key, value := range s.metadata {
+		if isAliasKey(key) && strings.Contains(value, name) && slices.ContainsFunc(split(value), func(text string) bool { return parseEntry(text).name == name }) {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *server) delete() {
@@ -346,6 +364,11 @@ func (w *write) save() error {
 	if s.deleted {
 		return errGone
 	}
+	if slices.Contains(split(w.post[setKey]), refusedSet) {
+		w.counts[refusal]++
+		w.lastRefusal = time.Now()
+		return errRefused
+	}
 	listed := s.listed
 	if posted := entriesOf(w.post); len(posted) > 0 {
 		listed = posted
@@ -353,6 +376,7 @@ func (w *write) save() error {
 		for e := range listed {
 			if w.cloud.refuses(s, e) {
 				w.counts[refusal]++
+				w.lastRefusal = time.Now()
 				return errRefused
 			}
 		}

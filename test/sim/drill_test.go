@@ -203,7 +203,7 @@ func (i incident) cost(t *testing.T, guarded bool) (minutes float64) {
 	play(t, func(_ *testing.T, r *rig) {
 		d := &drill{rig: r, answering: map[string]bool{}, failed: map[string]float64{}}
 		if r.settings.classes = "nginx"; guarded {
-			r.settings.guarded()
+			r.settings = defaults()
 			r.settings.ingressService = controller
 		}
 		for _, site := range sites {

@@ -16,7 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"landb-alias-agent/agent/backoff"
-	"landb-alias-agent/leader"
+	"landb-alias-agent/leader/election"
 )
 
 var leases = schema.GroupResource{Resource: "leases"}
@@ -69,7 +69,7 @@ func (b *ballot) stand(name string, eager bool) *candidate {
 	ctx, stop := context.WithCancel(b.ctx)
 	c := &candidate{ballot: b, name: name, stop: stop}
 	b.running.Go(func() {
-		leader.Election{Lock: c, Eager: func() bool { return eager }, Lead: c.lead, CanRead: c.canRead}.Run(ctx)
+		election.Election{Lock: c, Eager: func() bool { return eager }, Lead: c.lead, CanRead: c.canRead}.Run(ctx)
 	})
 	time.Sleep(b.dice.upTo(5 * time.Second))
 	return c
@@ -314,7 +314,7 @@ func TestALeaderIsAliveWhileItRenewsWhateverItsClockSays(t *testing.T) {
 			for _, want := range []bool{true, false} {
 				first.setCut(!want)
 				time.Sleep(10 * time.Second)
-				if node, alive, err := leader.Current(b.ctx, &candidate{ballot: b}); node != "first" || alive != want || err != nil {
+				if node, alive, err := election.Current(b.ctx, &candidate{ballot: b}); node != "first" || alive != want || err != nil {
 					t.Errorf("with a clock %s ahead: got %q, alive=%t, %v; want alive=%t", skew, node, alive, err, want)
 				}
 			}

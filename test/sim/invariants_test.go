@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/placement"
 )
 
 // The limits of the design. Nothing else excuses a lost name or an entry on two servers.
@@ -27,17 +27,17 @@ const (
 	keptStray tally = "limit: a kept node carries a number that it does not claim"
 	// No claim covers a name from a Node's own settings, so the former server may still have it.
 	formerServer tally = "limit: a Node's own name is still on its former server"
-	// Nothing shows that the server is this cluster's.
-	unmarkedOrphan tally = "limit: an unmarked server loses its Node unseen"
+	// Nothing shows that the server is this cluster's: it has no mark, or one that other clusters may share.
+	unmarkedOrphan tally = "limit: a server without a mark of this cluster's own loses its Node unseen"
 	// LANDB's list follows the requests, and only the metadata can be read.
 	hiddenList tally = "limit: LANDB's list differs from metadata that is right"
-	// The witness died, or its own late write landed, after it had been confirmed.
-	lostWitness tally = "limit: a witness loses the name while the removal is under way"
+	// The better node died, or its own late write landed, after it had been confirmed.
+	lostBetter tally = "limit: a better node loses the name while the removal is under way"
 )
 
 var limits = []tally{
 	overtakenWrite, crossedWrites, laggingSource, revokedClaim, tangledNumbering, unadoptedNumber,
-	keptStray, formerServer, unmarkedOrphan, hiddenList, lostWitness,
+	keptStray, formerServer, unmarkedOrphan, hiddenList, lostBetter,
 }
 
 // checkedFor is how old a writer's last word from the API server may be: a second, and the calls that it took.
@@ -81,7 +81,7 @@ func (w *write) judgeSent() {
 }
 
 func (s *state) claimedBy(on *server, number int) bool {
-	return s.claims[landb.Suffix(number)].Holder.Server == on.id
+	return s.claim(number).Holder.Server == on.id
 }
 
 // crosses reports whether the server has changed in a way that the writer could not have known.
@@ -113,25 +113,16 @@ func (w *write) whyDuplicate(e entry, holder *server) tally {
 	case !w.now().claimedBy(w.server, number):
 		return revokedClaim // judgeSent has seen to it that there was one
 	}
-	return w.whyStray(holder, number)
+	return w.whyStray(holder, e)
 }
 
-// whyStray returns the limit that lets a server carry a number which another claims.
-func (sim *simulation) whyStray(s *server, number int) tally {
-	limit := s.strays[number]
-	if limit != unadoptedNumber {
-		return limit
-	}
-	claimed := sim.ever(sim.began, func(in *state, _ time.Time) bool { return in.claimedBy(s, number) })
-	unadoptable := sim.ever(sim.began, func(in *state, at time.Time) bool {
+// whyStray returns the limit that lets a server carry an entry whose number another claims.
+func (sim *simulation) whyStray(s *server, e entry) tally {
+	limit := s.strays[e.claimed()]
+	if limit == unadoptedNumber && !sim.ever(sim.began, func(in *state, _ time.Time) bool {
 		n, _ := in.nodeOn(s.id)
-		return in.revision >= sim.installed && slices.ContainsFunc(sim.allSettings, func(flags settings) bool {
-			wanted := flags.entries(in, n, number)
-			maps.DeleteFunc(wanted, func(e entry, _ bool) bool { return !s.listed[e] || e.claimed() < 0 })
-			return len(wanted) == 0 || !n.ready && !flags.keeps(in, n, at)
-		})
-	})
-	if claimed || !unadoptable {
+		return in.revision >= sim.installed && slices.ContainsFunc(sim.allSettings, func(flags settings) bool { return !n.ready || !flags.asks(in, n, e.name) })
+	}) {
 		return ""
 	}
 	return limit
@@ -148,21 +139,11 @@ func (w *write) judgeLanded(listed map[entry]bool) {
 	had, left := services(s.listed, s.metadata[setKey]), services(listed, w.result[setKey])
 	w.judgeFlapping()
 	for _, service := range sortedKeys(had) {
-		if left[service] {
-			continue
-		}
-		w.judgeLastCopy(service)
-		if !w.actor.flags.protects(w.now(), w.now(), time.Now(), s.id, service) {
-			w.judgeReplaced(service)
-			w.judgeDelay(service)
-			continue
-		}
-		if limit := w.whyLost(service); limit == "" {
-			w.failf("%s: %s is lost", w, service)
-		} else {
-			w.excuse(limit, service+" is lost")
+		if !left[service] {
+			w.judgeLoss(service)
 		}
 	}
+	w.noteChanges(had, left, listed)
 
 	carried := map[int]bool{}
 	for _, entries := range []map[entry]bool{listed, entriesOf(w.result)} {
@@ -178,21 +159,89 @@ func (w *write) judgeLanded(listed map[entry]bool) {
 	maps.DeleteFunc(s.strays, func(number int, _ tally) bool { return !carried[number] })
 }
 
-func (w *write) whyLost(service string) tally {
-	unprotected := func(names func(*state) *state) bool {
-		return w.ever(w.sent.Add(-checkedFor), func(s *state, at time.Time) bool {
-			return !w.actor.flags.protects(s, names(s), at, w.server.id, service)
-		})
+// noteChanges keeps what later verdicts need to know of the server's past, and checks that nothing set by hand changes its number.
+func (w *write) noteChanges(had, left map[string]bool, listed map[entry]bool) {
+	s := w.server
+	for _, e := range sorted(s.listed) {
+		if !listed[e] && left[e.name] && w.setByHand(s, e.name) && !s.approved[e.name] && !w.crosses() {
+			w.failf("%s: %s was set by hand, and is renumbered", w, e)
+		}
 	}
-	switch {
-	case unprotected(func(*state) *state { return w.now() }):
-		return overtakenWrite
-	case !w.actor.leads && unprotected(func(*state) *state { return &w.inputs }):
-		return laggingSource
-	case w.crosses():
-		return crossedWrites
+	for service := range left {
+		if !had[service] {
+			s.added[service] = addition{time.Now(), w.actor.flags}
+		}
 	}
-	return ""
+	for service := range had {
+		n, _ := w.now().nodeOn(s.id)
+		if !left[service] && isShared(service) && !s.byHand[service] && n.ready && !w.abandoned && !w.actor.leads {
+			s.lastShared = w.sent
+		}
+	}
+}
+
+// judgeFlapping checks that, once the cluster is at rest, no name keeps coming and going.
+func (w *write) judgeFlapping() {
+	before, after := services(entriesOf(w.server.metadata), ""), services(entriesOf(w.result), "")
+	for _, name := range w.names {
+		if w.atRest && before[name] != after[name] {
+			if w.server.turns[name]++; w.server.turns[name] > 2 {
+				w.failf("%s: %s flaps", w, name)
+			}
+		}
+	}
+}
+
+// judgeReport notes the holds that a Lease shows, and checks each verdict that it newly gives against the past.
+func (sim *simulation) judgeReport(by *actor, old, stored lease) {
+	report := stored.Report.Placement
+	if report == nil || stored.Holder.Server == "" {
+		return
+	}
+	s := sim.cloud.server(stored.Holder.Server)
+	for _, hold := range report.Holds() {
+		for _, why := range hold.Reasons {
+			sim.counts[tally("a hold is shown: "+why)]++
+		}
+	}
+	for _, service := range heldServices(report.Holds()) {
+		s.held[service] = time.Now()
+	}
+	for check, fails := range map[placement.Check]func(*state) bool{
+		placement.Network:    func(in *state) bool { return in.nodes[s.name].shows(noNetwork) },
+		placement.Ports:      func(in *state) bool { return in.closed[s.name] },
+		placement.Controller: func(in *state) bool { return !in.hasEndpoint(by.flags.ingressService, s.name) },
+	} {
+		if report.Checks[check].Verdict == placement.Failed && old.Report.Placement != nil && old.Report.Placement.Checks[check].Verdict != placement.Failed &&
+			len(sim.allSettings) == 1 && !sim.ever(sim.began, func(in *state, _ time.Time) bool { return fails(in) && time.Since(in.at) >= by.flags.notServingGrace }) {
+			sim.failf("%s: the check %s of %s counts as failed before its grace is over", by.name, check, s.name)
+		}
+	}
+}
+
+// reportsFailure reports whether a server's Lease says that a check counts against it.
+func (s *state) reportsFailure(on *server) bool {
+	for _, l := range s.leases {
+		if report := l.Report.Placement; l.Holder.Server == on.id && report != nil {
+			for _, health := range report.Checks {
+				if health.Verdict == placement.Failed || health.Verdict == placement.Pending {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func heldServices(holds []placement.Held) (held []string) {
+	for _, hold := range holds {
+		entries := map[entry]bool{}
+		for _, name := range hold.Names {
+			entries[entry{string(name), -1}] = true
+		}
+		held = append(held, sortedKeys(services(entries, strings.Join(hold.Sets, ",")))...)
+	}
+	return held
 }
 
 func sorted(entries map[entry]bool) []entry {

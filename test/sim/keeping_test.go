@@ -46,7 +46,6 @@ func TestWithdrawingWritesToThatServerOnly(t *testing.T) {
 	for _, reason := range append(split(everyReason), annotated) {
 		t.Run(reason, func(t *testing.T) {
 			story(t, func(_ *testing.T, r *rig) {
-				r.settings.guarded()
 				servers := r.cluster(3, "a", "b")
 				s := servers[1]
 				r.edit("n1", func(n *node) { n.sets, n.aliases = "WEB", "pinned" })
@@ -71,7 +70,6 @@ func TestWithdrawingWritesToThatServerOnly(t *testing.T) {
 
 func TestAGuardedNewHostCostsOneReadAndOneWrite(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
-		r.settings.guarded()
 		servers := r.cluster(3, "a")
 		r.want("a", "b")
 		r.wait(time.Minute)
@@ -82,7 +80,6 @@ func TestAGuardedNewHostCostsOneReadAndOneWrite(t *testing.T) {
 
 func TestEveryNodeIsCordonedAtOnce(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
-		r.settings.guarded()
 		servers := r.cluster(3, "a")
 		for _, s := range servers {
 			r.cordon(s.Name, true)
@@ -102,7 +99,7 @@ func TestEveryNodeIsCordonedAtOnce(t *testing.T) {
 }
 
 func TestACordonedNodeReturnsWhenTheOtherDies(t *testing.T) {
-	for name, set := range map[string]func(*settings){"guarded": (*settings).guarded, "--withdraw-on alone": func(s *settings) { s.withdrawOn = cordoned }} {
+	for name, set := range map[string]func(*settings){"guarded": func(*settings) {}, "--withdraw-on alone": func(s *settings) { s.withdrawOn = cordoned }} {
 		for _, after := range []time.Duration{0, 15 * time.Millisecond, time.Hour} {
 			t.Run(fmt.Sprint(name, "/", after, " later"), func(t *testing.T) {
 				story(t, func(_ *testing.T, r *rig) {
@@ -126,7 +123,6 @@ func TestACordonedNodeReturnsWhenTheOtherDies(t *testing.T) {
 
 func TestAWitnessesReportIsNotEnough(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
-		r.settings.guarded()
 		servers := r.cluster(2, "a", "b")
 		r.kill("n1")
 		servers[1].SetMetadata(map[string]string{aliasKey: "a--load-1-"})
@@ -264,7 +260,6 @@ func TestRemovalDelay(t *testing.T) {
 
 func TestMostNamesAtOnceAreHeld(t *testing.T) {
 	story(t, func(t *testing.T, r *rig) {
-		r.settings.guarded()
 		servers := r.cluster(2, "a", "b", "c", "d")
 		r.want("a", "b")
 		r.wait(time.Minute)
@@ -301,7 +296,6 @@ func TestMostNamesAtOnceAreHeld(t *testing.T) {
 
 func TestTheLastCopyIsHeldWhenTheClaimGoesFirst(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
-		r.settings.guarded()
 		s := r.cluster(1, "a")[0]
 		r.cloud.SetLatency(time.Second) // so that the label goes before the number is claimed again
 		r.deleteLeases()
@@ -339,7 +333,6 @@ func TestTheLastCopyIsHeld(t *testing.T) {
 		} {
 			t.Run(name+"/"+end, func(t *testing.T) {
 				story(t, func(_ *testing.T, r *rig) {
-					r.settings.guarded()
 					s := r.cluster(1, "a")[0]
 					r.edit("n0", leave)
 					r.wait(time.Minute)

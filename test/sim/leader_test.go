@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/test/internal/standin"
 )
 
@@ -14,9 +14,9 @@ import (
 const takeOver = 10*time.Second + promptly
 
 // onlyClaim returns a node's one claim.
-func (r *rig) onlyClaim(name string) (found suffix.Claim) {
+func (r *rig) onlyClaim(name string) (found claim.Lease) {
 	r.do(func() {
-		for _, claim := range r.now().claims {
+		for _, claim := range r.now().list(claims) {
 			if claim.Holder.Node == name {
 				found = claim
 			}
@@ -56,7 +56,7 @@ func TestLeaderNeverFightsAnAgentWithOtherLabels(t *testing.T) {
 				challenges := 0
 				r.do(func() {
 					for i, s := range r.history[1:] {
-						if s.claims[0].Challenged && !r.history[i].claims[0].Challenged {
+						if s.claim(0).Pinged && !r.history[i].claim(0).Pinged {
 							challenges++
 						}
 					}
@@ -93,7 +93,6 @@ func TestAnAgentAnswersTheLeaderWhileNovaHangs(t *testing.T) {
 // abandonLastCopy unlabels the only ingress node, whose agent is gone, and returns its server and the hold's id.
 func (r *rig) abandonLastCopy() (*standin.Server, string) {
 	r.t.Helper()
-	r.do(r.settings.guarded)
 	s := r.cluster(1, "a", "b")[0]
 	r.edit("n0", func(n *node) { n.sets = "WEB" })
 	r.within(promptly, r.hasKey(s, setKey, "WEB"))
@@ -103,7 +102,7 @@ func (r *rig) abandonLastCopy() (*standin.Server, string) {
 	r.within(takeOver, r.hasKey(s, setKey, ""), r.carries(s, 0, "a", "b"), r.holds("n0", 0))
 	r.wait(promptly)
 
-	hold := r.onlyClaim("n0").Report.Inventory.Hold
+	hold := r.onlyClaim("n0").Report.Placement.Holds()[0].ID
 	if _, events := r.said("w"); hold == "" || len(containing(containing(events, "RemovalHeld"), "approve-removal="+hold)) != 1 {
 		r.t.Fatalf("want one Event for the hold %q, got %q", hold, events)
 	}
@@ -144,7 +143,7 @@ func TestLeaderLetsALastCopyGoOnceAWitnessHasIt(t *testing.T) {
 		readable()
 		r.within(afterOutage, r.carries(s, 0, "b"))
 		r.wait(promptly)
-		if i := r.onlyClaim("n0").Report.Inventory; i.Hold != hold || fmt.Sprint(i.Removals[0].Names, len(i.Removals)) != "[b] 1" {
+		if i := r.onlyClaim("n0").Report.Placement; i.Holds()[0].ID != hold || fmt.Sprint(i.Removals[0].Names, len(i.Removals)) != "[b] 1" {
 			t.Errorf("want b alone under the hold %s, got %+v", hold, i)
 		}
 	})
@@ -157,7 +156,7 @@ func TestAReturningAgentTakesItsHoldBack(t *testing.T) {
 		r.start("n0")
 		r.wait(5*time.Minute + 30*time.Second)
 		r.exactly(0, "writes", r.cloud.Calls().Server(s).Writes())
-		if claim := r.onlyClaim("n0"); claim.Challenged || claim.Report.Inventory.Hold != hold {
+		if claim := r.onlyClaim("n0"); claim.Pinged || claim.Report.Placement.Holds()[0].ID != hold {
 			t.Errorf("want the hold %s and no mark, got %+v", hold, claim)
 		}
 	})

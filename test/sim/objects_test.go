@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,14 +14,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/source"
-	"landb-alias-agent/agent/suffix"
 )
 
 const (
+	// clusterID is the UID of kube-system.
 	clusterID    = "this-cluster"
 	gatewayClass = "gw"
 
@@ -34,28 +36,34 @@ const (
 	controller = "controller"
 )
 
-// Reasons to withdraw.
+// The signs that a Node can show.
 const (
-	annotated   = "annotation"
-	cordoned    = "cordon"
-	tainted     = "deletion"
+	annotated    = "annotation"
+	always       = "always"
+	cordoned     = "cordon"
+	excludeLabel = "exclude-label"
+	tainted      = "deletion"
+	noNetwork    = "network-unavailable"
+	outOfService = "out-of-service"
+	// everyReason is the default of --withdraw-on.
 	everyReason = "cordon,exclude-label,deletion,network-unavailable"
 )
 
 // settings are an agent's flags.
 type settings struct {
 	classes, template                    string
-	classless, gateway, sticky, keepLast bool
+	classless, gateway, sticky, services bool
 	offset                               int
-	grace, resync, sweep                 time.Duration
+	resync, sweep                        time.Duration
+	// clusterID is empty unless one is given.
+	clusterID landb.ClusterID
 
 	nodeSettings
 	// ingressService is the name of the ingress controller's Service.
-	ingressService  string
-	guard, services bool
-	notServingGrace time.Duration
-	// delay, if zero, is left to its default.
-	delay time.Duration
+	ingressService string
+	// ports is set for the port check.
+	guard, keepLast, ports                bool
+	delay, grace, notServingGrace, dnsLag time.Duration
 }
 
 // nodeSettings are those that bear on how a Node is read.
@@ -64,16 +72,25 @@ type nodeSettings struct {
 	nodeLabels, withdrawOn, ingressSets string
 }
 
-// guarded turns on the settings that the docs recommend.
-func (s *settings) guarded() {
-	s.guard, s.keepLast, s.grace, s.withdrawOn = true, true, 2*time.Minute, everyReason
+// defaults returns the binary's, with which a world begins.
+func defaults() settings {
+	return settings{
+		resync: 5 * time.Minute, sweep: 10 * time.Minute, nodeSettings: nodeSettings{withdrawOn: everyReason},
+		guard: true, keepLast: true, ports: true,
+		delay: 10 * time.Minute, grace: 2 * time.Minute, notServingGrace: 2 * time.Minute, dnsLag: 15 * time.Minute,
+	}
+}
+
+// unguarded gives every guard its off value.
+func (s *settings) unguarded() {
+	s.guard, s.delay, s.keepLast, s.grace, s.withdrawOn, s.ports = false, 0, false, 0, "", false
 }
 
 func (s settings) String() string {
-	return fmt.Sprintf("classes=%q classless=%t gateway=%t template=%q offset=%d sticky=%t grace=%s keepLast=%t resync=%s sweep=%s "+
-		"%+v ingressService=%q notServingGrace=%s guard=%t delay=%s services=%t",
-		s.classes, s.classless, s.gateway, s.template, s.offset, s.sticky, s.grace, s.keepLast, s.resync, s.sweep,
-		s.nodeSettings, s.ingressService, s.notServingGrace, s.guard, s.delay, s.services)
+	return fmt.Sprintf("classes=%q classless=%t gateway=%t template=%q offset=%d sticky=%t services=%t resync=%s sweep=%s clusterID=%q %+v "+
+		"ingressService=%q guard=%t keepLast=%t ports=%t delay=%s grace=%s notServingGrace=%s dnsLag=%s",
+		s.classes, s.classless, s.gateway, s.template, s.offset, s.sticky, s.services, s.resync, s.sweep, s.clusterID, s.nodeSettings,
+		s.ingressService, s.guard, s.keepLast, s.ports, s.delay, s.grace, s.notServingGrace, s.dnsLag)
 }
 
 func must[T any](value T, err error) T {
@@ -89,7 +106,7 @@ func (s settings) policy() desired.Policy {
 		IngressClasses: source.ParseClasses(s.classes), Classless: s.classless, HostTemplate: must(desired.ParseTemplate(s.template)),
 		Offset: landb.Suffix(s.offset), Sticky: s.sticky, Grace: s.grace, KeepLast: s.keepLast,
 		WithdrawOn: must(desired.ParseWithdrawals(s.withdrawOn)), NotServingGrace: s.notServingGrace, IngressSets: split(s.ingressSets),
-		Guard: s.guard, HostAnnotations: []string{hostsAnnotation}, PublishServices: s.services,
+		Guard: s.guard, RemovalDelay: &s.delay, DNSLag: s.dnsLag, HostAnnotations: []string{hostsAnnotation}, PublishServices: s.services,
 	}
 	if s.gateway {
 		policy.GatewayClasses = []source.Class{gatewayClass}
@@ -97,10 +114,15 @@ func (s settings) policy() desired.Policy {
 	if s.ingressService != "" {
 		policy.IngressServices = []types.NamespacedName{{Namespace: usualNamespace, Name: s.ingressService}}
 	}
-	if s.delay > 0 {
-		policy.RemovalDelay = &s.delay
+	if s.ports {
+		policy.ServingPorts = []uint16{443, 80}
 	}
 	return policy
+}
+
+// ids returns the marks that count as the cluster's. The first is the one that is written.
+func (s settings) ids() []landb.ClusterID {
+	return slices.Compact([]landb.ClusterID{cmp.Or(s.clusterID, clusterID), clusterID})
 }
 
 // node is a Node in the terms that the oracle reads.
@@ -108,16 +130,18 @@ type node struct {
 	name   string
 	uid    types.UID
 	server nova.ServerID
-	since  time.Time
+	// since is the Ready condition's time, and failed when the node stopped being Ready.
+	since, failed time.Time
 
 	byName, ready, labelled, excluded bool
 	sets, pool, host, aliases         string
 
 	// label is one more label, which only settings.nodeLabels makes anything of.
 	label string
-	// leaving is a reason to withdraw that the Node shows: annotated, or one of everyReason.
-	leaving  string
-	approval string
+	// leaving lists the signs that the Node shows, and approval the ids of holds, with commas.
+	leaving, approval string
+	// sick has a node that is not ready say False, and not Unknown.
+	sick bool
 
 	// readings is what the product makes of it, under each of the settings that have asked.
 	readings map[nodeSettings]desired.Node
@@ -125,7 +149,9 @@ type node struct {
 
 func (n node) ingress() bool { return n.labelled && !n.excluded }
 
-func (n node) holder() suffix.Holder { return suffix.Holder{Node: n.name, Server: n.server} }
+func (n node) shows(sign string) bool { return slices.Contains(split(n.leaving), sign) }
+
+func (n node) holder() claim.Holder { return claim.Holder{Node: n.name, Server: n.server} }
 
 func (n node) String() string {
 	return fmt.Sprintf("%s on %s ready=%t ingress=%t excluded=%t byName=%t sets=%q pool=%q host=%q aliases=%q leaving=%q approval=%q",
@@ -162,21 +188,35 @@ func (n node) object() *corev1.Node {
 	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(n.since)}
 	if n.ready {
 		ready.Status = corev1.ConditionTrue
+	} else if n.sick {
+		ready.Status = corev1.ConditionFalse
 	}
 	o.Status.Conditions = []corev1.NodeCondition{ready}
-	switch n.leaving {
-	case annotated:
-		o.Annotations["landb.cern.ch/withdraw"] = "true"
-	case cordoned:
-		o.Spec.Unschedulable = true
-	case "exclude-label":
-		o.Labels[corev1.LabelNodeExcludeBalancers] = ""
-	case tainted:
-		o.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule}}
-	case "network-unavailable":
-		o.Status.Conditions = append(o.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue})
+	for _, sign := range split(n.leaving) {
+		show(o, sign)
 	}
 	return o
+}
+
+func show(o *corev1.Node, sign string) {
+	switch sign {
+	case annotated:
+		o.Annotations["landb.cern.ch/withdraw"] = cmp.Or(o.Annotations["landb.cern.ch/withdraw"], "true")
+	case always:
+		o.Annotations["landb.cern.ch/withdraw"] = always
+	case cordoned:
+		o.Spec.Unschedulable = true
+	case excludeLabel:
+		o.Labels[corev1.LabelNodeExcludeBalancers] = ""
+	case tainted:
+		o.Spec.Taints = append(o.Spec.Taints, corev1.Taint{Key: "ToBeDeletedByClusterAutoscaler", Effect: corev1.TaintEffectNoSchedule})
+	case outOfService:
+		o.Spec.Taints = append(o.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeOutOfService, Effect: corev1.TaintEffectNoExecute})
+	case noNetwork:
+		o.Status.Conditions = append(o.Status.Conditions, corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue})
+	default:
+		panic("no such sign: " + sign)
+	}
 }
 
 // asker is a Service if it has a traffic policy, an accepted HTTPRoute if its class is gatewayClass, and otherwise an Ingress.
@@ -244,13 +284,13 @@ func (s asker) readRoute(meta metav1.ObjectMeta) []source.Request {
 	}}
 	route := &source.RouteObject{TypeMeta: metav1.TypeMeta{Kind: "HTTPRoute"}, ObjectMeta: meta}
 	for _, host := range s.hosts {
-		route.Spec.Hostnames = append(route.Spec.Hostnames, gatewayv1.Hostname(host))
+		route.Spec.Hostnames = append(route.Spec.Hostnames, host)
 	}
 	route.Status.Parents = []gatewayv1.RouteParentStatus{{
 		ParentRef:  gatewayv1.ParentReference{Name: "front"},
 		Conditions: []metav1.Condition{{Type: "Accepted", Status: metav1.ConditionTrue}},
 	}}
-	return requests(source.GatewaySources([]*source.Gateway{new(source.ReadGateway(gateway))}, []*source.Route{new(source.ReadRoute(route))})...)
+	return requests(source.GatewaySources([]*source.Gateway{source.Reader{}.ReadGateway(gateway)}, []*source.Route{source.Reader{}.ReadRoute(route)})...)
 }
 
 // entry is one alias in lower case. A bare one has the number -1.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,8 +12,34 @@ import (
 
 // This file says what is right, in its own words. It calls nothing in the product.
 
-// hostPrefix begins the hosts that the {nodeId} template gives.
-const hostPrefix = "edge-"
+const (
+	// hostPrefix begins the hosts that the {nodeId} template gives.
+	hostPrefix = "edge-"
+	// setPrefix tells sets from names among a server's services.
+	setPrefix = "set "
+)
+
+// The questions by which nodes are ranked for a name, in order.
+const (
+	isUp = iota
+	hasNetwork
+	hasEndpoint
+	hasController
+	hasFirewall
+	isStaying
+	wantsTraffic
+)
+
+type rank [wantsTraffic + 1]bool
+
+func (a rank) beats(b rank) bool {
+	for q := range a {
+		if a[q] != b[q] {
+			return a[q]
+		}
+	}
+	return false
+}
 
 func admits(filter, class string) bool { return filter == "" || slices.Contains(split(filter), class) }
 
@@ -45,46 +72,72 @@ func (s settings) anySource(in *state, pool, name string, test func(asker) bool)
 
 func (s settings) wanted(in *state, name string) bool { return s.anySource(in, "", name, nil) }
 
-func (s settings) inPool(in *state, n node, name string) bool {
-	return n.ingress() && s.anySource(in, n.pool, name, nil)
+// asks reports whether Kubernetes asks for a service on a node.
+func (s settings) asks(in *state, n node, service string) bool {
+	if isShared(service) {
+		return n.ingress() && s.anySource(in, n.pool, service, nil)
+	}
+	return services(s.entries(&state{}, n, 0), s.setsOf(n))[service]
 }
 
-// withdraws reports whether the Node shows a reason to withdraw that the settings heed.
-func (s settings) withdraws(n node) bool {
-	return n.leaving == annotated || slices.Contains(split(s.withdrawOn), n.leaving)
-}
-
-// answers reports whether a request for a name would be served on a node, as far as endpoints tell.
-func (s settings) answers(nodes, names *state, n node, name string) bool {
-	return n.ingress() && s.anySource(names, n.pool, name, func(src asker) bool {
-		if src.isService() {
-			return !src.isLocal() || names.hasEndpoint(src.name, n.name)
-		}
-		// The setting counts only if the controller runs both in the node's pool and in the name's.
-		var inNodesPool, inNamesPool bool
-		for _, other := range nodes.nodes {
-			if other.ready && other.ingress() && names.hasEndpoint(s.ingressService, other.name) {
-				inNamesPool = inNamesPool || s.serves(src, other.pool, names.defaultClass)
-				inNodesPool = inNodesPool || n.pool == "" || other.pool == "" ||
-					slices.ContainsFunc(split(n.pool), func(class string) bool { return slices.Contains(split(other.pool), class) })
-			}
-		}
-		return !inNodesPool || !inNamesPool || names.hasEndpoint(s.ingressService, n.name)
+// heeds reports whether a Node shows one of the signs, and the settings make something of it.
+func (s settings) heeds(n node, signs ...string) bool {
+	return slices.ContainsFunc(signs, func(sign string) bool {
+		return n.shows(sign) && (sign == annotated || sign == always || slices.Contains(split(s.withdrawOn), sign))
 	})
 }
 
-// shouldCarry reports whether a node is a witness for a name, once it has published it.
-func (s settings) shouldCarry(nodes, names *state, n node, name string) bool {
-	return n.ready && !s.withdraws(n) && s.answers(nodes, names, n, name)
+func (s settings) isDown(n node, at time.Time) bool {
+	return !n.ready && !at.Before(n.failed.Add(s.grace))
 }
 
-// needsWitness reports whether a name's leaving a server would be a withdrawal or a guarded removal.
-func (s settings) needsWitness(nodes, names *state, on nova.ServerID, name string, approved bool) bool {
-	n, _ := nodes.nodeOn(on)
-	if !n.ready || n.excluded || !s.wanted(names, name) {
-		return false
+// rankBySigns ranks a node as if it were up and passed every check.
+func (s settings) rankBySigns(in *state, n node, name string) rank {
+	inPool := s.asks(in, n, name) || n.ingress() && !s.wanted(in, name)
+	return rank{true, true, true, true, true, inPool && !s.heeds(n, annotated, always, cordoned, tainted), !s.heeds(n, excludeLabel)}
+}
+
+// rankAtRest ranks a node whose server has the given sets, when no grace runs. It goes by the best of the name's sources.
+func (s settings) rankAtRest(in *state, n node, name, sets string) (best rank) {
+	r, pool := s.rankBySigns(in, n, name), ""
+	r[isUp], r[hasNetwork] = n.ready, !s.heeds(n, noNetwork)
+	r[hasFirewall] = !s.guard || !slices.ContainsFunc(split(s.setsOf(n)), func(set string) bool { return !slices.Contains(split(sets), set) })
+	if s.asks(in, n, name) {
+		pool = n.pool
 	}
-	return s.inPool(names, n, name) || s.guard && !approved && (n.labelled || len(nodes.held(n.holder())) > 0)
+	s.anySource(in, pool, name, func(src asker) bool {
+		r[hasEndpoint], r[hasController] = !src.isLocal() || in.hasEndpoint(src.name, n.name), src.isService() || s.hasController(in, n)
+		if r.beats(best) {
+			best = r
+		}
+		return false
+	})
+	return best
+}
+
+func (s settings) hasController(in *state, n node) bool {
+	if s.ingressService != "" {
+		return in.hasEndpoint(s.ingressService, n.name)
+	}
+	return !s.ports || !in.closed[n.name]
+}
+
+// actsAtOnce reports whether a service goes whoever else has it, and whatever grace, delay or hold runs.
+// The node is empty if it has been deleted.
+func (s settings) actsAtOnce(by account, n node, service string) bool {
+	switch {
+	case n.name == "", !n.ready && (n.excluded || n.shows(outOfService)):
+		return true
+	case !isShared(service):
+		return n.excluded && !strings.HasPrefix(service, setPrefix) && !s.asks(by.names, n, service)
+	case n.excluded, n.shows(always), !s.keepLast && s.isDown(n, by.at), !s.guard && !n.labelled:
+		return true
+	case s.wanted(by.names, service):
+		return !s.guard && !s.asks(by.names, n, service)
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Values(by.names.sources)), func(src asker) bool {
+		return src.excluded && slices.Contains(src.hosts, service+".cern.ch")
+	})
 }
 
 func (s settings) setsOf(n node) string {
@@ -121,36 +174,6 @@ func (s settings) entries(in *state, n node, number int) map[entry]bool {
 	return entries
 }
 
-// keeps reports whether a node is NotReady and yet to be left as it is, whatever the others have published.
-func (s settings) keeps(in *state, n node, at time.Time) bool {
-	return s.keepsUntil(func(node) bool { return true }, in, n, at)
-}
-
-// keepsUntil is keeps, where only the nodes that have published can replace another.
-func (s settings) keepsUntil(published func(node) bool, in *state, n node, at time.Time) bool {
-	if n.ready || at.Before(n.since.Add(s.grace)) {
-		return !n.ready
-	}
-	if !s.keepLast || !n.ingress() {
-		return false
-	}
-	classes := split(s.classes)
-	if len(classes) == 0 {
-		classes = []string{"int", "ext", gatewayClass, "any other"}
-	} else if s.gateway {
-		classes = append(classes, gatewayClass)
-	}
-	classes = slices.DeleteFunc(classes, func(class string) bool { return !admits(n.pool, class) })
-	last := true
-	for _, other := range in.nodes {
-		if other.ready && other.ingress() && published(other) {
-			last = false
-			classes = slices.DeleteFunc(classes, func(class string) bool { return admits(other.pool, class) })
-		}
-	}
-	return last || len(classes) > 0
-}
-
 // claimed returns the number whose claim covers an entry, or -1 for one that a Node's own settings give.
 func (e entry) claimed() int {
 	if digits, templated := strings.CutPrefix(e.name, hostPrefix); templated {
@@ -173,21 +196,14 @@ func services(entries map[entry]bool, sets string) map[string]bool {
 		all[e.name] = true
 	}
 	for _, set := range split(sets) {
-		all["set "+set] = true
+		all[setPrefix+set] = true
 	}
 	return all
 }
 
-// protects reports whether a server must not lose a service, given the Nodes of one state and the sources of another.
-func (s settings) protects(nodes, names *state, at time.Time, on nova.ServerID, service string) bool {
-	n, exists := nodes.nodeOn(on)
-	switch {
-	case !exists || !n.ready:
-		return exists && s.keeps(nodes, n, at)
-	case s.inPool(names, n, service):
-		return s.shouldCarry(nodes, names, n, service)
-	}
-	return services(s.entries(names, n, 0), s.setsOf(n))[service]
+// isShared reports whether a service is a name that takes the node's number.
+func isShared(service string) bool {
+	return !strings.HasPrefix(service, setPrefix) && !strings.HasPrefix(service, hostPrefix) && !strings.HasPrefix(service, ownPrefix)
 }
 
 func (s *state) nodeOn(on nova.ServerID) (node, bool) {

@@ -62,17 +62,24 @@ func (w *world) start(name string) {
 	a := &actor{process: p, name: "agent " + name}
 	v := &view{actor: a, always: []kind{ownNode}, ingressOnly: append([]kind{ingressNodes, claims}, p.sourceKinds()...)}
 	config := agent.Config{
-		NodeName: name, ClusterID: clusterID, Policy: p.policy, Resync: p.flags.resync,
-		View: v, Follow: v.Follow, Nodes: a, Claims: a, Cloud: w.connect(a), Events: p.events, Registerer: registerer,
+		NodeName: name, ClusterIDs: p.flags.ids(), Policy: p.policy, Resync: p.flags.resync,
+		View: v, Nodes: a, Leases: a.leases(), Cloud: w.connect(a), Probe: p.probe, Events: p.events, Registerer: registerer,
 	}
-	if w.uncheckedWitnesses {
-		caches := credulous{v, config.Cloud}
-		config.Nodes, config.Claims, config.Cloud = caches, credulousClaims{a, caches}, caches
+	if w.planted == uncheckedBetter {
+		caches := credulous{v}
+		config.Nodes, config.Leases, config.Cloud = caches, credulousLeases{config.Leases, caches}, credulousCloud{config.Cloud, caches}
 	}
 	p.agent = agent.New(config)
 	w.processes[name] = p
 	w.logf("agent %s starts", name)
 	w.running.Go(func() { p.agent.Run(p.life) })
+}
+
+// probe tries the node's ports. It takes the world's lock.
+func (p *process) probe(context.Context) (open bool) {
+	time.Sleep(p.dice("probe", p.node).upTo(time.Millisecond))
+	p.do(func() { open = !p.now().closed[p.node] || p.planted == blindProbe })
+	return open
 }
 
 // sourceKinds returns what the process watches to know which names go where.
@@ -116,16 +123,24 @@ func (p *process) lead() {
 	a := &actor{process: p, name: "leader " + p.node, leads: true}
 	reports := cluster.Interest{Reports: true}
 	l := leader.New(leader.Config{
-		ClusterID: clusterID, Policy: p.policy, SweepPeriod: p.flags.sweep,
-		NodesAndClaims:  &view{actor: a, always: []kind{allNodes, claims}, interest: reports},
-		NodesAndSources: &view{actor: a, always: append([]kind{allNodes, claims}, p.sourceKinds()...), interest: reports},
-		Nodes:           a, Claims: a, Cloud: p.connect(a), CanRead: p.agent.CanRead, Events: p.events,
-		UpdateClaim: a.Update, ListClaims: a.List,
+		ClusterIDs: p.flags.ids(), SharedID: p.flags.clusterID != "", Policy: p.policy, SweepPeriod: p.flags.sweep,
+		NodesAndClaims:  &view{actor: a, always: []kind{allNodes, claims, nodeLeases}, interest: reports},
+		NodesAndSources: &view{actor: a, always: append([]kind{allNodes, claims, nodeLeases}, p.sourceKinds()...), interest: reports},
+		Nodes:           a, Leases: a.leases(), Cloud: p.connect(a), CanRead: p.agent.CanRead, Events: p.events,
 	})
 	term, end := context.WithCancel(p.life)
 	p.endTerm = end
 	p.logf("%s is elected", a.name)
-	p.running.Go(func() { l.Lead(term) })
+	p.running.Go(func() {
+		defer end()
+		l.Lead(term)
+		p.do(func() {
+			if term.Err() == nil && p.endTerm != nil {
+				p.endTerm = nil
+				p.logf("%s steps down", a.name)
+			}
+		})
+	})
 }
 
 // depose takes the Lease from a process, which goes on leading until it notices.

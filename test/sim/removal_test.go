@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"landb-alias-agent/agent/suffix"
 	"landb-alias-agent/test/internal/standin"
 )
 
@@ -17,7 +16,7 @@ func (r *rig) deleteIngress(name string) { r.do(func() { r.deleteSource(name) })
 
 // deleteLeases takes the claims from under their holders.
 func (r *rig) deleteLeases() {
-	r.do(func() { r.commit(func(s *state) { s.claims = nil }, claims) })
+	r.do(func() { r.commit(func(s *state) { s.leases = nil }, claims) })
 }
 
 // roll restarts every agent under other settings, and elects the first.
@@ -192,20 +191,10 @@ func TestARenumberingIsOneShortLine(t *testing.T) {
 	})
 }
 
-// claimOf returns a node's lowest claim, or the zero one.
-func (s *state) claimOf(n node) suffix.Claim {
-	for _, claim := range s.listClaims() {
-		if claim.Holder == n.holder() {
-			return claim
-		}
-	}
-	return suffix.Claim{}
-}
-
-// holdOn returns the id that approves a node's hold, as the status command would show it.
+// holdOn returns the id that approves a node's first hold, as the status command would show it.
 func (s *state) holdOn(n node) string {
-	if inventory := s.claimOf(n).Report.Inventory; inventory != nil {
-		return inventory.Hold
+	if holds := s.reportOf(n.name).Holds(); len(holds) > 0 {
+		return holds[0].ID
 	}
 	return ""
 }

@@ -101,11 +101,13 @@ func (r *rig) guard(w standin.Write) {
 	r.do(func() {
 		r.logf("%.200s", w.Call)
 		for service := range services(entriesOf(w.Before), w.Before[setKey]) {
-			switch now, id := r.now(), nova.ServerID(w.Server.ID); {
-			case left[service], r.expectLoss:
-			case r.settings.protects(now, now, time.Now(), id, service):
+			now := r.now()
+			n, _ := now.nodeOn(nova.ServerID(w.Server.ID))
+			switch {
+			case left[service], r.expectLoss, n.approval != "", r.settings.actsAtOnce(account{now, now, time.Now()}, n, service):
+			case !isShared(service) && n.ready && r.settings.asks(now, n, service):
 				r.t.Errorf("%s lost %s to %s", w.Server, service, w.Call)
-			case r.settings.needsWitness(now, now, id, service, r.approved(id)) && len(r.cloud.Resolve(service)) == 0:
+			case r.settings.wanted(now, service) && len(r.cloud.Resolve(service)) == 0:
 				r.t.Errorf("%s lost the last copy of %s to %s", w.Server, service, w.Call)
 			}
 		}

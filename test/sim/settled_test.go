@@ -1,138 +1,190 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
+	"strings"
 
-	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/claim"
 )
 
-// This file says where a run must end. Like the oracle, it calls nothing in the product.
+// This file says where a quiet cluster must end, once every grace is over.
+
+const notOnBest = "is not on its best nodes"
 
 // unsettled returns the first way in which the present differs from the right final state.
-// Names may wait there for a person and, if delays is set, for the removal delay.
+// What a hold shows may wait there for a person and, if delays is set, the rest for its time.
 func (sim *simulation) unsettled(delays bool) error {
 	now := sim.now()
-	for _, claim := range now.listClaims() {
-		n := now.nodes[claim.Holder.Node]
-		if n.holder() != claim.Holder || !sim.kept(n) && (!n.ready || !n.ingress() && !sim.lingers(n)) {
-			return fmt.Errorf("claim %d of %v is left over", claim.Number, claim.Holder)
-		}
-	}
 	for _, s := range sim.cloud.servers {
 		if err := sim.checkServer(s, delays); err != nil {
 			return fmt.Errorf("server %s of %s has %v: %w", s.id, s.name, s.metadata, err)
 		}
 	}
+	for _, l := range now.list(claims, nodeLeases) {
+		n := now.nodes[l.Holder.Node]
+		switch {
+		case n.name == "", n.server != l.Holder.Server && l.Holder.Server != "":
+		case l.IsClaim() && (n.ready && n.ingress() || sim.hasShared(n)):
+			continue
+		case !l.IsClaim() && len(now.held(n.holder())) == 0 && (delays || len(sim.cloud.server(n.server).metadata) > 1 || sim.refusesAnyOf(n)):
+			continue
+		}
+		return fmt.Errorf("the Lease %s of %v is left over", l.Name(), l.Holder)
+	}
 	return nil
 }
 
-func (sim *simulation) has(n node, name string) bool {
-	return services(entriesOf(sim.cloud.server(n.server).metadata), "")[name]
+func (sim *simulation) has(n node, name string) bool { return sim.cloud.server(n.server).has(name) }
+
+// hasShared reports whether a node's server has a name that takes its number.
+func (sim *simulation) hasShared(n node) bool {
+	s := sim.cloud.server(n.server)
+	return slices.ContainsFunc(sorted(entriesOf(s.metadata)), func(e entry) bool { return isShared(e.name) && !sim.setByHand(s, e.name) })
+}
+
+// refusesAnyOf reports whether LANDB refuses one of a node's sets.
+func (sim *simulation) refusesAnyOf(n node) bool {
+	return slices.Contains(split(sim.settings.setsOf(n)), refusedSet)
 }
 
 func (sim *simulation) anyNode(test func(node) bool) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(sim.now().nodes)), test)
 }
 
-// kept reports whether a NotReady node is to be left as it is, by what the others' servers carry.
-func (sim *simulation) kept(n node) bool {
-	now, flags := sim.now(), sim.settings
-	return flags.keepsUntil(func(other node) bool {
-		return slices.ContainsFunc(sim.names, func(name string) bool {
-			return sim.has(other, name) && flags.anySource(now, other.pool, name, func(src asker) bool {
-				return !src.isLocal() || now.hasEndpoint(src.name, other.name) || flags.withdraws(other)
-			})
-		})
-	}, now, n, time.Now())
+func (sim *simulation) rank(n node, name string) rank {
+	return sim.settings.rankAtRest(sim.now(), n, name, sim.cloud.server(n.server).metadata[setKey])
 }
 
-// lingers reports whether a node without the label has names that the guard may keep, and so a use for its number.
-func (sim *simulation) lingers(n node) bool {
-	have := entriesOf(sim.cloud.server(n.server).metadata)
-	return sim.settings.guard && !n.excluded && !maps.Equal(have, sim.settings.entries(sim.now(), n, -1))
+// carries reports whether others may leave a name to a node.
+func (sim *simulation) carries(n node, name string) bool {
+	s := sim.cloud.server(n.server)
+	return s.has(name) && (!sim.mayBeByHand(s, name) || sim.settings.asks(sim.now(), n, name))
+}
+
+// outranked reports whether a better ingress node has a name. Agents do not watch the nodes without the label.
+func (sim *simulation) outranked(n node, name string) bool {
+	return sim.anyNode(func(other node) bool {
+		return other.ready && other.ingress() && sim.carries(other, name) && sim.rank(other, name).beats(sim.rank(n, name))
+	})
+}
+
+// owes reports whether the second rule has a node add a name.
+func (sim *simulation) owes(n node, name string) bool {
+	now, mine := sim.now(), sim.rank(n, name)
+	takes := n.ready && n.ingress() && !n.shows(always) && sim.settings.anySource(now, n.pool, name, func(src asker) bool {
+		return !src.isLocal() || now.hasEndpoint(src.name, n.name)
+	})
+	return takes && !sim.anyNode(func(other node) bool {
+		theirs := sim.rank(other, name)
+		return sim.has(other, name) && (theirs.beats(mine) || theirs == mine && !mine[isStaying])
+	})
+}
+
+// mayBeByHand reports whether a service is one that somebody set, on a server that has not been taken over.
+func (sim *simulation) mayBeByHand(s *server, service string) bool {
+	return sim.settings.guard && (s.byHand[service] || service == setPrefix+editedSet) && !slices.Contains(sim.settings.ids(), s.metadata.Owner())
 }
 
 func (sim *simulation) checkServer(s *server, delays bool) error {
-	now := sim.now()
-	n, exists := now.nodeOn(s.id)
-	if s.foreign || s.deleted || exists && sim.kept(n) {
+	now, flags := sim.now(), sim.settings
+	n, _ := now.nodeOn(s.id)
+	if s.foreign || s.deleted {
 		return nil
 	}
-	var (
-		have        = entriesOf(s.metadata)
-		want        map[entry]bool
-		sets, owner string
-	)
-	if n.ready {
-		number, err := sim.checkNumber(n)
-		if err != nil {
-			return err
-		}
-		want, sets = sim.settings.entries(now, n, number), sim.settings.setsOf(n)
-		maps.DeleteFunc(want, func(e entry, _ bool) bool { return sim.cloud.refused[e.name] || !sim.belongs(n, e.name) })
-		waiting := 0
-		for e := range have {
-			if !want[e] && (e.number == number || e.number < 0 || number < 0) && sim.mayWait(n, e.name, delays) {
-				want[e] = true
-				waiting++
-			}
-		}
-		if waiting == 0 && now.holdOn(n) != "" {
-			return fmt.Errorf("the hold %s keeps nothing", now.holdOn(n))
+	have := services(entriesOf(s.metadata), s.metadata[setKey])
+	for _, service := range sortedKeys(have) {
+		if err := sim.checkStays(s, n, service, delays); err != nil {
+			return fmt.Errorf("%s %w", service, err)
 		}
 	}
-	if len(have) > 0 || sets != "" {
-		owner = clusterID
+	owner := s.metadata.Owner()
+	switch byHand := slices.ContainsFunc(sortedKeys(have), func(service string) bool {
+		return sim.mayBeByHand(s, service) && !flags.asks(now, n, service)
+	}); {
+	case len(have) == 0 && owner != "" && (n.ready || slices.Contains(flags.ids(), owner)):
+		return errors.New("want no mark")
+	case !n.ready:
+		return nil
+	case len(have) > 0 && !byHand && owner != flags.ids()[0]:
+		return fmt.Errorf("want the mark %q", flags.ids()[0])
 	}
-	if sim.isFull(s) {
-		maps.DeleteFunc(want, func(e entry, _ bool) bool { return !have[e] })
+	for _, set := range split(flags.setsOf(n)) {
+		if !have[setPrefix+set] && !sim.refusesAnyOf(n) {
+			return fmt.Errorf("want the set %q", set)
+		}
 	}
+	return sim.checkEntries(s, n)
+}
+
+// checkStays returns why a server should have lost a service by now.
+func (sim *simulation) checkStays(s *server, n node, service string, delays bool) error {
+	now, flags := sim.now(), sim.settings
+	held := slices.Contains(heldServices(now.reportOf(n.name).Holds()), service)
 	switch {
-	case !maps.Equal(have, want):
-		return fmt.Errorf("want the aliases %v", texts(want))
-	case s.metadata[setKey] != sets:
-		return fmt.Errorf("want the sets %q", sets)
-	case s.metadata[ownerKey] != owner:
-		return fmt.Errorf("want the owner %q", owner)
+	case sim.mayBeByHand(s, service) && (held || !n.ready && !flags.asks(now, n, service)):
+	case n.name == "", isShared(service) && flags.actsAtOnce(account{now, now, now.at.Add(settleWithin)}, n, service):
+		return errors.New("should have gone at once")
+	case isShared(service) && flags.wanted(now, service) && sim.outranked(n, service):
+		return fmt.Errorf("%s: a better node has it", notOnBest)
+	case held && flags.guard && !flags.asks(now, n, service):
+	case isShared(service) && flags.wanted(now, service) && (!n.ready || flags.asks(now, n, service)):
+	case !isShared(service) && (n.ready && flags.asks(now, n, service) || !n.ready && sim.hasShared(n)):
+	case strings.HasPrefix(service, setPrefix) && n.ready && sim.refusesAnyOf(n):
+	case service == setPrefix+flags.ingressSets && flags.guard && n.ready && !n.ingress() && (delays || sim.hasShared(n)):
+	case isShared(service) && !flags.wanted(now, service) && delays && flags.delay > 0:
+	default:
+		return errors.New("is still there, and in no hold")
 	}
 	return nil
 }
 
-func (sim *simulation) witnessed(name string) bool {
+// checkEntries checks that a Ready node has what it should, under the right number.
+func (sim *simulation) checkEntries(s *server, n node) error {
+	number, err := sim.checkNumber(n)
+	if err != nil {
+		return err
+	}
+	have, want := entriesOf(s.metadata), sim.settings.entries(sim.now(), n, number)
+	for _, e := range sorted(want) {
+		switch {
+		case have[e], sim.cloud.refused[e.name], sim.isFull(s):
+		case !isShared(e.name):
+			return fmt.Errorf("want %s", e)
+		case sim.owes(n, e.name):
+			return fmt.Errorf("%s %s: it is missing here", e, notOnBest)
+		}
+	}
+	for _, e := range sorted(have) {
+		if n.ingress() && e.claimed() >= 0 && e.claimed() != number && isShared(e.name) && !sim.mayBeByHand(s, e.name) {
+			return fmt.Errorf("want %s under the number %d", e, number)
+		}
+	}
+	return nil
+}
+
+// checkSilent checks that the leader has given names up for the Ready nodes that have no agent.
+// Only an agent can try its ports or tell of its sets, so those are taken to be well.
+func (sim *simulation) checkSilent() error {
 	now := sim.now()
-	return sim.anyNode(func(n node) bool { return sim.settings.shouldCarry(now, now, n, name) && sim.has(n, name) })
-}
-
-// belongs reports whether one of a Ready node's own names, or of its pool's, must end on its server.
-func (sim *simulation) belongs(n node, name string) bool {
-	now, flags := sim.now(), sim.settings
-	switch {
-	case !flags.inPool(now, n, name), flags.shouldCarry(now, now, n, name):
-		return true
-	case sim.has(n, name):
-		return !sim.witnessed(name)
+	for _, name := range sim.readyNodes() {
+		n := now.nodes[name]
+		if sim.processes[name] != nil || len(now.held(n.holder())) == 0 {
+			continue
+		}
+		for _, e := range sorted(entriesOf(sim.cloud.server(n.server).metadata)) {
+			mine := sim.rank(n, e.name)
+			mine[hasController], mine[hasFirewall] = mine[hasController] || sim.settings.ingressService == "", true
+			if sim.settings.wanted(now, e.name) && sim.carries(n, e.name) && sim.anyNode(func(other node) bool {
+				return other.ready && other.ingress() && sim.processes[other.name] != nil && sim.carries(other, e.name) && sim.rank(other, e.name).beats(mine)
+			}) {
+				return fmt.Errorf("%s %s: it is still on %s, whose agent is silent", e, notOnBest, name)
+			}
+		}
 	}
-	// A withdrawn node comes back for a name that would be in DNS nowhere else.
-	return flags.answers(now, now, n, name) && !sim.anyNode(func(other node) bool {
-		return flags.shouldCarry(now, now, other, name) || other.ready && other.ingress() && sim.has(other, name)
-	})
-}
-
-// mayWait reports whether a Ready node may keep a name that is not its own or its pool's.
-func (sim *simulation) mayWait(n node, name string, delays bool) bool {
-	now, flags := sim.now(), sim.settings
-	held := flags.guard && now.holdOn(n) != ""
-	switch {
-	case n.excluded, !n.labelled && !flags.guard, flags.inPool(now, n, name):
-		return false
-	case flags.wanted(now, name):
-		return held && !sim.witnessed(name)
-	}
-	return held || delays && (flags.guard || flags.delay > 0)
+	return nil
 }
 
 // isFull reports whether the aliases have every key that the quota leaves beside
@@ -163,11 +215,11 @@ func (sim *simulation) checkNumber(n node) (int, error) {
 	// A kept node never moves, nor one that holds names without its label, so those that wait for its number, directly or not, stay where they are.
 	waiter := n
 	for range now.nodes {
-		claim := now.claims[landb.Suffix(sim.position(waiter))]
-		if claim.Holder == (suffix.Holder{}) {
+		l := now.claim(sim.position(waiter))
+		if l.Holder == (claim.Holder{}) {
 			break
 		}
-		if waiter = now.nodes[claim.Holder.Node]; !waiter.ready || !waiter.ingress() {
+		if waiter = now.nodes[l.Holder.Node]; !waiter.ready || !waiter.ingress() {
 			return held[0], nil
 		}
 	}

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -16,21 +15,20 @@ import (
 	"time"
 
 	"landb-alias-agent/agent"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
 )
 
 var (
-	seeds    = flag.Uint64("seeds", defaultSeeds, "how many seeds TestSimulation runs")
-	onlySeed = flag.Uint64("seed", 0, "the one seed that TestSimulation runs, with its trace and the agents' logs")
+	seeds       = flag.Uint64("seeds", defaultSeeds, "how many seeds TestSimulation runs")
+	onlySeed    = flag.Uint64("seed", 0, "the one seed that TestSimulation runs, with its trace and the agents' logs")
+	maxFailures = flag.Uint64("failures", 3, "after how many failing seeds TestSimulation stops")
 )
 
 const (
 	defaultSeeds = 300
 	// settleWithin allows for a resync, a sweep and the back-off from a refusal.
 	settleWithin = time.Hour
-	// maxFailures ends a run of many seeds.
-	maxFailures = 3
 )
 
 // simulation is the run of one seed.
@@ -42,13 +40,15 @@ type simulation struct {
 	names   []string
 	badName string
 	pools   bool
-	// maintained is set in the runs that have withdrawals, endpoints and guards.
-	maintained bool
 	// byName is the share of Nodes that have no providerID.
 	byName float64
 	// installed is the revision at which the first agent could start.
 	installed   int
 	allSettings []settings
+	actors      []*actor
+	// calmed is when the faults stopped, or a person last approved. approvals counts those rounds.
+	calmed, lastRefusal time.Time
+	approvals           int
 
 	// needsTimers is set once a server has changed in a way that only a periodic read can find.
 	needsTimers bool
@@ -70,7 +70,11 @@ func simulate(t *testing.T, seed uint64, prepare func(*world)) (sim *simulation)
 		ctx, stop := context.WithCancel(t.Context())
 		sim = &simulation{world: newWorld(ctx, seed)}
 		sim.rand = sim.dice("events")
-		sim.connect = func(a *actor) agent.Cloud { return &client{sim, a, map[nova.ServerID]reading{}} }
+		sim.connect = func(a *actor) agent.Cloud {
+			sim.actors = append(sim.actors, a)
+			return &client{sim, a, map[nova.ServerID]reading{}}
+		}
+		sim.stored = sim.judgeReport
 		if prepare != nil {
 			prepare(sim.world)
 		}
@@ -101,55 +105,108 @@ func (sim *simulation) run() {
 	for ; ok && count > 0; count-- {
 		ok = sim.step(func() time.Duration { sim.disturb(); return sim.pause() })
 	}
-	// What the events have set going ends first, and then the last grace period and the last late write.
-	ok = ok && sim.step(func() time.Duration { return time.Minute }) &&
-		sim.step(func() time.Duration { sim.calm(); return latest + longestLag }) &&
-		sim.step(func() time.Duration { sim.repair(); sim.atRest = true; return afterOutage }) &&
-		sim.step(func() time.Duration {
-			if err := sim.unsettled(true); err != nil && !sim.needsTimers && sim.counts[refusal] == 0 {
-				sim.failf("waits for a resync or a sweep, although every change could be seen: %v", err)
-			}
+	// What the events have set going ends first, then the last late write, and then the graces.
+	ok = ok && sim.step(func() time.Duration { return 2 * time.Minute }) && sim.step(sim.calm)
+	if ok && sim.counts[silentAgent] > 0 {
+		ok = sim.await(sim.checkSilent) && sim.step(sim.startAll)
+	}
+	ok = ok && sim.step(func() time.Duration {
+		sim.repair()
+		sim.atRest = true
+		return afterOutage + sim.graces()
+	}) && sim.step(func() time.Duration {
+		if time.Since(sim.lastWrite) > time.Minute && !sim.needsTimers {
+			sim.judgeStatus()
+		}
+		if err := sim.unsettled(true); err != nil && !sim.needsTimers && sim.counts[refusal] == 0 {
+			sim.failf("waits for a resync or a sweep, although every change could be seen: %v", err)
+		}
+		return 0
+	})
+	for approved := true; ok && approved; {
+		ok = sim.await(sim.unquiet) && sim.step(func() time.Duration {
+			sim.judgeLists()
+			sim.judgeStatus()
+			approved = sim.approveAll()
 			return 0
 		})
-	deadline := time.Now().Add(settleWithin)
-	for settled := false; ok && !settled; {
-		ok = sim.step(func() time.Duration {
-			err := sim.unsettled(false)
-			if err == nil && time.Since(sim.lastWrite) < min(sim.settings.resync, 5*time.Minute) {
-				err = fmt.Errorf("the last write was %s ago", time.Since(sim.lastWrite))
-			}
-			if err == nil && sim.approveAll() {
-				sim.counts[lastingHold]++
-				err = errors.New("a hold has just been approved")
-			}
-			if settled = err == nil; settled {
-				sim.judgeLists()
+	}
+}
+
+// graces is long enough for each check to fail and to count again, and for a head start after each.
+func (sim *simulation) graces() time.Duration {
+	return max(sim.settings.grace, 2*sim.settings.notServingGrace) + time.Minute
+}
+
+// await lets time pass until a check does, which must be within settleWithin of the last fault.
+func (sim *simulation) await(check func() error) bool {
+	for passed := false; !passed; {
+		if !sim.step(func() time.Duration {
+			err := check()
+			if passed = err == nil; passed {
 				return 0
 			}
-			if time.Now().After(deadline) {
+			if time.Since(sim.calmed) > settleWithin {
 				sim.failf("not settled %s after the last fault: %v", settleWithin, err)
 			}
 			return 30 * time.Second
-		})
+		}) {
+			return false
+		}
 	}
+	return true
 }
 
-// calm ends the faults, and gives every Ready node an agent.
-func (sim *simulation) calm() {
+// unquiet fails until the cluster has settled, and nothing has been written since for a good while.
+// The retry of what LANDB refuses needs its confirmation, and no other Lease may be stored unchanged.
+func (sim *simulation) unquiet() error {
+	sim.repair()
+	quietFor := min(sim.settings.resync*5/4, 5*time.Minute)
+	switch err := sim.unsettled(false); {
+	case err != nil:
+		return err
+	case time.Since(sim.lastWrite) < quietFor:
+		return fmt.Errorf("the last write was %s ago", time.Since(sim.lastWrite))
+	case time.Since(sim.lastConfirmation) < quietFor && time.Since(sim.lastRefusal) > quietFor:
+		return fmt.Errorf("a Lease was stored unchanged %s ago", time.Since(sim.lastConfirmation))
+	}
+	return nil
+}
+
+// calm ends the faults. In some runs it leaves Ready nodes without an agent.
+func (sim *simulation) calm() time.Duration {
 	sim.logf("the faults stop")
-	sim.weather = weather{}
+	sim.weather, sim.calmed = weather{}, time.Now()
 	if len(sim.readyNodes()) == 0 {
 		sim.join(sim.drawNode("n6")) // someone must lead
 	}
+	wait, ready := sim.startAll(), sim.readyNodes()
+	if name := pick(sim.rand, ready...); len(ready) > 1 && sim.rand.chance(0.3) {
+		sim.counts[silentAgent]++
+		sim.kill(name)
+		sim.editNode(name, func(n *node) { n.leaving = sim.drawSign() })
+	}
+	return wait
+}
+
+func (sim *simulation) startAll() time.Duration {
 	for _, name := range sim.readyNodes() {
 		sim.start(name)
 	}
+	return latest + longestLag
 }
 
-// approveAll reports whether any Ready node had a hold to approve.
+// approveAll reports whether any node had a hold to approve.
 func (sim *simulation) approveAll() (found bool) {
-	for _, name := range sim.readyNodes() {
-		found = sim.approve(sim.now().nodes[name]) || found
+	for _, name := range sortedKeys(sim.now().nodes) {
+		found = sim.approveHolds(name) || found
+	}
+	for _, s := range sim.cloud.servers {
+		clear(s.turns)
+	}
+	sim.approvals++
+	if sim.calmed = time.Now(); sim.approvals > 5 {
+		sim.failf("holds keep coming back after their approval")
 	}
 	return found
 }
@@ -164,19 +221,38 @@ func (sim *simulation) repair() {
 	now := sim.now()
 	for _, s := range sim.cloud.servers {
 		n, exists := now.nodeOn(s.id)
-		claimed := slices.ContainsFunc(now.listClaims(), func(c suffix.Claim) bool { return c.Holder.Server == s.id })
-		unclaimed := func(e entry) bool { return s.strays[e.claimed()] != "" && !now.claimedBy(s, e.claimed()) }
+		have := sortedKeys(services(entriesOf(s.metadata), s.metadata[setKey]))
+		leased := slices.ContainsFunc(now.list(claims, nodeLeases), func(l claim.Lease) bool { return l.Holder.Server == s.id })
+		strays := slices.DeleteFunc(sorted(s.listed), func(e entry) bool { return s.strays[e.claimed()] == "" || now.claimedBy(s, e.claimed()) })
 		switch {
 		case s.foreign || s.deleted:
-		case !exists && !claimed && len(s.metadata) > 1 && s.metadata[ownerKey] == "" && (!s.marked || s.crossed || s.metadata[setKey] == editedSet):
-			sim.excuse(unmarkedOrphan, string(s.id))
+		case !exists && !leased && len(s.metadata) > 1 && sim.isOrphan(s):
+			if s.name != "forgotten" && slices.ContainsFunc(have, func(service string) bool { return !s.byHand[service] && service != setPrefix+editedSet }) {
+				sim.excuse(unmarkedOrphan, string(s.id))
+			}
 			s.delete()
-		case exists && sim.kept(n) && slices.ContainsFunc(sorted(s.listed), unclaimed):
-			sim.excuse(keptStray, string(s.id))
+		case !exists || len(strays) == 0:
+		case n.ready:
+			if sim.cloud.refusesDuplicates && sim.approveHolds(n.name) { // a hand-set entry is in another node's way
+				sim.needsTimers = true
+			}
+		case sim.cloud.refusesDuplicates:
+			if slices.ContainsFunc(strays, func(e entry) bool { return !sim.mayBeByHand(s, e.name) }) {
+				sim.excuse(keptStray, string(s.id))
+			}
 			sim.editNode(n.name, func(n *node) { n.ready = true })
 			sim.start(n.name)
+			sim.needsTimers = true
 		}
 	}
+}
+
+// isOrphan reports whether the leader may have had no grounds to clear a server that no Node or Lease refers to.
+func (sim *simulation) isOrphan(s *server) bool {
+	if owner := s.metadata.Owner(); owner != "" {
+		return sim.settings.clusterID != "" || owner != clusterID
+	}
+	return !s.marked || s.crossed || s.metadata[setKey] == editedSet
 }
 
 // judgeLists checks that LANDB has what the settled metadata says.
@@ -185,7 +261,7 @@ func (sim *simulation) judgeLists() {
 		if sim.isFull(s) {
 			sim.counts[overQuota]++
 		}
-		if n, exists := sim.now().nodeOn(s.id); exists && sim.kept(n) {
+		if n, exists := sim.now().nodeOn(s.id); exists && !n.ready && len(s.metadata) > 1 {
 			continue
 		}
 		switch {
@@ -225,7 +301,7 @@ func TestSimulation(t *testing.T) {
 		for range runtime.GOMAXPROCS(0) {
 			t.Run("worker", func(t *testing.T) {
 				t.Parallel()
-				for seed := next.Add(1); seed <= *seeds && failures.Load() < maxFailures; seed = next.Add(1) {
+				for seed := next.Add(1); seed <= *seeds && failures.Load() < *maxFailures; seed = next.Add(1) {
 					sim := simulate(t, seed, nil)
 					if sim.failure != "" {
 						failures.Add(1)
@@ -251,8 +327,8 @@ func TestSimulation(t *testing.T) {
 
 // checkCoverage fails a run that passed because little happened, or because much was excused.
 func checkCoverage(t *testing.T, met map[tally]int) {
-	drawn := slices.Clone(faults)
-	for _, e := range slices.Concat(events, maintenance) {
+	drawn := slices.Clone(occasions)
+	for _, e := range events {
 		drawn = append(drawn, e.name)
 	}
 	for _, what := range drawn {
@@ -285,21 +361,4 @@ func TestSeedReplays(t *testing.T) {
 			t.Errorf("seed %d gave %d lines, and then %d", seed, len(first), len(second))
 		}
 	}
-}
-
-func TestFailsWithoutTheClaimCheck(t *testing.T) {
-	t.Parallel()
-	failsWithout(t, func(w *world) { w.uncheckedClaims = true }, "is written without its claim")
-}
-
-// failsWithout looks for a seed that passes, and fails in the given words once a safeguard is taken out.
-func failsWithout(t *testing.T, takeOut func(*world), failure string) {
-	const tries = 2000
-	for seed := range uint64(tries) {
-		if sim := simulate(t, seed, takeOut); strings.Contains(sim.failure, failure) && simulate(t, seed, nil).failure == "" {
-			t.Logf("seed %d: %s", seed, sim.failure)
-			return
-		}
-	}
-	t.Errorf("none of %d seeds noticed that the safeguard is gone", tries)
 }

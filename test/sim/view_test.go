@@ -3,14 +3,13 @@ package sim
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/source"
-	"landb-alias-agent/agent/suffix"
 )
 
 // kind is what one informer watches.
@@ -21,6 +20,7 @@ const (
 	ingressNodes   kind = "ingress Nodes"
 	allNodes       kind = "all Nodes"
 	claims         kind = "claims"
+	nodeLeases     kind = "node Leases"
 	sources        kind = "sources"
 	defaultClasses kind = "default classes"
 	endpoints      kind = "endpoints"
@@ -70,10 +70,10 @@ func (f *feed) show(s *state) {
 // differs leaves out a claim's version and, unless the view follows them, its report, as cluster.View does.
 func (f *feed) differs(a, b *state) bool {
 	switch f.kind {
-	case claims:
-		return !maps.EqualFunc(a.claims, b.claims, func(a, b suffix.Claim) bool {
-			return a.UID == b.UID && a.Holder == b.Holder && a.Challenged == b.Challenged &&
-				(!f.view.interest.Reports || a.Version == b.Version || a.Report.Equal(b.Report))
+	case claims, nodeLeases:
+		followed := f.view.interest.Reports && (f.view.leads || f.view.planted != unfollowedReports)
+		return !slices.EqualFunc(a.list(f.kind), b.list(f.kind), func(x, y claim.Lease) bool {
+			return x.SameHolder(y) && (!followed || x.Version == y.Version || a.leases[x.Name()].reportsAs(b.leases[y.Name()]))
 		})
 	case sources, defaultClasses, endpoints:
 		return true
@@ -86,7 +86,7 @@ func (f *feed) nodes(s *state) []desired.Node {
 	var nodes []desired.Node
 	for _, name := range sortedKeys(s.nodes) {
 		n, own := f.view.read(s.nodes[name]), name == f.view.node
-		if f.kind == allNodes || f.kind == ownNode && own || f.kind == ingressNodes && (n.Ingress || s.nodes[name].excluded) && !own {
+		if f.kind == allNodes || f.kind == ownNode && own || f.kind == ingressNodes && (n.Ingress || s.nodes[name].labelled && s.nodes[name].excluded) && !own {
 			nodes = append(nodes, n)
 		}
 	}
@@ -166,18 +166,14 @@ func (v *view) Snapshot() (cluster.Snapshot, error) {
 		}
 		return snapshot, errors.New("the caches have not synced")
 	}
-	snapshot.OwnNodeOnly = len(v.ingressOnly) > 0 && len(v.joined) == len(v.always)
+	snapshot.SourcesUnknown = true
 	for _, f := range v.joined {
 		switch s := f.shown; f.kind {
-		case claims:
-			snapshot.Claims = s.listClaims()
+		case claims, nodeLeases:
+			snapshot.Leases = append(snapshot.Leases, s.list(f.kind)...)
 		case sources:
-			v.saw.sources = s.sources
-			for _, name := range sortedKeys(s.sources) {
-				if src := s.sources[name]; !src.isService() || v.flags.services {
-					snapshot.Requests = append(snapshot.Requests, src.requests...)
-				}
-			}
+			v.saw.sources, snapshot.SourcesUnknown = s.sources, false
+			snapshot.Requests = s.requests(v.flags)
 		case endpoints:
 			snapshot.Endpoints, v.saw.endpoints = s.endpoints, s.endpoints
 		case defaultClasses:
@@ -187,8 +183,43 @@ func (v *view) Snapshot() (cluster.Snapshot, error) {
 			snapshot.Nodes = append(snapshot.Nodes, f.nodes(s)...)
 		}
 	}
-	if v.saw.at = time.Now(); !snapshot.OwnNodeOnly {
-		v.sights = append(v.sights, v.saw)
+	if !snapshot.SourcesUnknown {
+		v.noteSight()
 	}
 	return snapshot, nil
+}
+
+func (s *state) requests(flags settings) (requests []source.Request) {
+	for _, name := range sortedKeys(s.sources) {
+		if src := s.sources[name]; !src.isService() || flags.services {
+			requests = append(requests, src.requests...)
+		}
+	}
+	return requests
+}
+
+// snapshot returns all that a command reads, under the world's present settings.
+func (w *world) snapshot() cluster.Snapshot {
+	now, policy := w.now(), w.settings.policy()
+	snapshot := cluster.Snapshot{Leases: now.list(claims, nodeLeases)}
+	snapshot.Requests, snapshot.Endpoints, snapshot.DefaultClasses = now.requests(w.settings), now.endpoints, source.ParseClasses(now.defaultClass)
+	for _, name := range sortedKeys(now.nodes) {
+		snapshot.Nodes = append(snapshot.Nodes, policy.ReadNode(now.nodes[name].object()))
+	}
+	return snapshot
+}
+
+func (v *view) noteSight() {
+	v.saw.at, v.saw.asked = time.Now(), 0
+	for _, f := range v.joined {
+		if f.kind == sources || f.kind == defaultClasses || f.kind == endpoints {
+			v.saw.asked += f.shown.asked
+		}
+	}
+	if len(v.sights) == 0 {
+		v.firstSight = time.Now()
+	} else if last := len(v.sights) - 1; v.sights[last].asked == v.saw.asked {
+		v.sights = v.sights[:last]
+	}
+	v.sights = append(v.sights, v.saw)
 }

@@ -14,9 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"landb-alias-agent/agent"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/placement"
 )
 
 // state is the API server's content from one moment on. It is never changed.
@@ -28,19 +29,35 @@ type state struct {
 	defaultClass string
 	// endpoints has, for each Service, the nodes where it has a ready endpoint.
 	endpoints map[types.NamespacedName][]string
-	claims    map[landb.Suffix]suffix.Claim
+	leases    map[string]lease
+	// closed has the nodes on whose ports nothing listens. Only their own agents can tell.
+	closed map[string]bool
+	// asked counts the changes to the sources, the default class and the endpoints.
+	asked int
+}
+
+// claim returns the claim to a number, which is empty if there is none.
+func (s *state) claim(number int) claim.Lease {
+	return s.leases[claim.Lease{Number: landb.Suffix(number)}.Name()].Lease
 }
 
 // held returns the numbers that a holder claims, in order.
-func (s *state) held(holder suffix.Holder) []int {
+func (s *state) held(holder claim.Holder) []int {
 	var numbers []int
-	for number, claim := range s.claims {
-		if claim.Holder == holder {
-			numbers = append(numbers, int(number))
+	for _, l := range s.leases {
+		if l.IsClaim() && l.Holder == holder {
+			numbers = append(numbers, int(l.Number))
 		}
 	}
 	slices.Sort(numbers)
 	return numbers
+}
+
+// reportOf returns what a node's Leases say of its server, or nil.
+func (s *state) reportOf(name string) *placement.Report {
+	own := slices.DeleteFunc(s.list(claims, nodeLeases), func(l claim.Lease) bool { return l.Holder != s.nodes[name].holder() })
+	l, _ := claim.Reporting(claim.Of(desired.Node{Name: name}, own))
+	return l.Report.Placement
 }
 
 // weather is how often things go wrong by themselves. Each figure is a chance per call or per update.
@@ -53,12 +70,11 @@ type world struct {
 	began time.Time
 	// connect gives a process its way to Nova.
 	connect func(*actor) agent.Cloud
-	// uncheckedClaims takes the compare-and-swap out of a claim's update.
-	uncheckedClaims bool
-	// uncheckedWitnesses has agents take their caches' word for a witness.
-	uncheckedWitnesses bool
-	verbose            bool
-	running            sync.WaitGroup
+	// stored, unless nil, is told of each write to a Lease. The old one is empty if there was none.
+	stored  func(by *actor, old, stored lease)
+	planted fault
+	verbose bool
+	running sync.WaitGroup
 
 	mu sync.Mutex
 	// history ends with the present state.
@@ -69,9 +85,23 @@ type world struct {
 	feeds     []*feed
 	trace     []string
 	counts    map[tally]int
-	// lastWrite is when a server, or what a claim says of one, last changed.
-	lastWrite time.Time
+	// lastWrite is when a server or a Lease last changed, pings apart. lastConfirmation is when a Lease was last stored unchanged.
+	lastWrite, lastConfirmation time.Time
 }
+
+// fault is a safeguard that is taken out, to show that the simulation would miss it.
+type fault int
+
+const (
+	// uncheckedClaims takes the compare-and-swap out of a Lease's update.
+	uncheckedClaims fault = iota + 1
+	// uncheckedBetter has agents take their caches' word that a better node has a name.
+	uncheckedBetter
+	// unfollowedReports keeps an agent from hearing that another node's report has changed.
+	unfollowedReports
+	// blindProbe has every port seem open.
+	blindProbe
+)
 
 // tally names something that is counted over a run.
 type tally string
@@ -79,7 +109,7 @@ type tally string
 func newWorld(ctx context.Context, seed uint64) *world {
 	return &world{
 		ctx: ctx, seed: seed, began: time.Now(), history: []*state{{at: time.Now()}},
-		settings:  settings{resync: 5 * time.Minute, sweep: 10 * time.Minute, notServingGrace: 2 * time.Minute},
+		settings:  defaults(),
 		processes: map[string]*process{}, counts: map[tally]int{},
 	}
 }
@@ -159,7 +189,9 @@ func (w *world) ever(since time.Time, f func(*state, time.Time) bool) bool {
 func (w *world) commit(change func(*state), kinds ...kind) {
 	next := *w.now()
 	next.at, next.revision = time.Now(), next.revision+1
-	change(&next)
+	if change(&next); slices.Contains([]kind{sources, defaultClasses, endpoints}, append(kinds, "")[0]) {
+		next.asked++
+	}
 	w.history = append(w.history, &next)
 	for _, f := range w.feeds {
 		if slices.Contains(kinds, f.kind) {
@@ -174,8 +206,11 @@ func (w *world) putNode(n node) {
 	if n.uid == "" {
 		n.uid = types.UID(fmt.Sprint(n.name, "@", w.now().revision))
 	}
-	if exists && old.ready != n.ready || n.since.IsZero() {
+	if exists && (old.ready != n.ready || !n.ready && old.sick != n.sick) || n.since.IsZero() {
 		n.since = time.Now().Truncate(time.Second)
+	}
+	if old.ready || !exists {
+		n.failed = n.since
 	}
 	n.readings = map[nodeSettings]desired.Node{}
 	w.logf("Node %s", n)
@@ -223,6 +258,33 @@ func (w *world) setEndpoint(service, node string, ready bool) {
 		w.logf("Service %s has endpoints on %v", service, nodes)
 		w.commit(func(s *state) { s.endpoints = edited(s.endpoints, key, &nodes) }, endpoints)
 	}
+}
+
+// setListening opens or closes a node's serving ports. They are open to begin with.
+func (w *world) setListening(node string, listens bool) {
+	if w.now().closed[node] == listens {
+		w.logf("node %s listens: %t", node, listens)
+		w.commit(func(s *state) { s.closed = edited(s.closed, node, new(!listens)) })
+	}
+}
+
+// setServing starts or stops the ingress controller on a node: both its ports and its endpoint.
+func (w *world) setServing(node string, serves bool) {
+	w.setListening(node, serves)
+	w.setEndpoint(controller, node, serves)
+}
+
+// approve annotates a Node with the ids of the holds in its report, and returns those holds.
+func (w *world) approve(name string) []placement.Held {
+	holds := w.now().reportOf(name).Holds()
+	var ids []string
+	for _, hold := range holds {
+		ids = append(ids, hold.ID)
+	}
+	if len(ids) > 0 {
+		w.editNode(name, func(n *node) { n.approval = strings.Join(ids, ",") })
+	}
+	return holds
 }
 
 func (s *state) hasEndpoint(service, node string) bool {
