@@ -18,11 +18,12 @@ import (
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/cmd/internal/connect"
-	"landb-alias-agent/cmd/internal/landbalias"
 	"landb-alias-agent/cmd/internal/settings"
 	"landb-alias-agent/cmd/internal/version"
 	"landb-alias-agent/leader"
+	"landb-alias-agent/leader/dns"
 	"landb-alias-agent/leader/election"
+	"landb-alias-agent/leader/landbalias"
 )
 
 // Run returns nil once ctx has ended and all work has stopped, or the error that keeps it from starting.
@@ -80,11 +81,15 @@ func assemble(ctx context.Context, s *settings.Settings, kube *connect.Kubernete
 		View: kube.Cluster.ForNode(s.NodeName), Nodes: kube.Cluster, Leases: leases, Cloud: cloud,
 		Probe: agent.PortProbe(s.NodeAddress, s.Policy.ServingPorts), Events: events, Registerer: registerer,
 	})
+	aliases := landbalias.Config{Policy: s.Policy, Client: kube.Aliases, SweepPeriod: s.Sweep, Events: events, Registerer: registerer}
+	if s.CheckDNS {
+		aliases.Lookup = dns.Server(s.DNSServer).Lookup
+	}
 	cleaner := leader.New(leader.Config{
 		ClusterIDs: ids, SharedID: s.ClusterID != "", Policy: s.Policy, SweepPeriod: s.Sweep,
 		NodesAndClaims: kube.Cluster.NodesAndClaims(), NodesAndSources: kube.Cluster.NodesAndSources(),
 		Nodes: kube.Cluster, Leases: leases, Cloud: cloud, CanRead: node.CanRead,
-		Report: landbalias.Keeper{Policy: s.Policy, Client: kube.Aliases, Events: events}.Run,
+		Report: landbalias.New(aliases).Run,
 		Events: events, Registerer: registerer,
 	})
 	candidate := election.Election{

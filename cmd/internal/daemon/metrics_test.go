@@ -12,6 +12,7 @@ import (
 	"landb-alias-agent/agent"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/leader"
+	"landb-alias-agent/leader/landbalias"
 )
 
 // describer notes what is registered, which includes the metrics that have no series yet.
@@ -30,6 +31,7 @@ func TestTheDocsListEveryMetricWithItsLabels(t *testing.T) {
 	d := describer{descriptions: make(chan *prometheus.Desc, 100)}
 	agent.New(agent.Config{Registerer: d})
 	leader.New(leader.Config{Registerer: d})
+	landbalias.New(landbalias.Config{Registerer: d})
 	_, err := nova.New(t.Context(), nova.Options{Registerer: d, Secret: func(context.Context) (map[string][]byte, error) {
 		return map[string][]byte{"cloud.conf": []byte("[Global]\nauth-url=http://127.0.0.1:1/v3\nuser-id=u\npassword=p\ntrust-id=t")}, nil
 	}})

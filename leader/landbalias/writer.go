@@ -1,0 +1,193 @@
+package landbalias
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/client-go/util/workqueue"
+
+	"landb-alias-agent/agent/landb"
+)
+
+const cannotKeep = "Cannot keep LandbAlias objects, which needs their CRD and the right to write them; names are published all the same"
+
+type keyQueue = workqueue.TypedDelayingInterface[key]
+
+// writer makes the objects say what is wanted.
+type writer struct {
+	client   *client
+	informer cache.SharedInformer
+	// listFailed is closed once a list has failed.
+	listFailed chan struct{}
+	inDNS      func(landb.Name) finding
+	lag        time.Duration
+	// Each queue has a worker, so news never waits behind a thousand new objects or lists of nodes.
+	news, created, rest keyQueue
+	// failing backs off by namespace, so a quota in one costs few requests and holds up no other.
+	failing *flowcontrol.Backoff
+	complaint
+
+	mu sync.Mutex
+	// wanted is replaced, never changed. It is nil before the first snapshot.
+	wanted map[key]alias
+	// complete is set once wanted was made with the objects' list at hand.
+	complete bool
+}
+
+func newWriter(api dynamic.Interface, lag time.Duration) *writer {
+	c := &client{api: api.Resource(resource)}
+	return &writer{
+		client: c, informer: c.informer(), listFailed: make(chan struct{}), inDNS: func(landb.Name) finding { return notChecked }, lag: lag,
+		news: workqueue.NewTypedDelayingQueue[key](), created: workqueue.NewTypedDelayingQueue[key](), rest: workqueue.NewTypedDelayingQueue[key](),
+		failing: flowcontrol.NewBackOff(time.Second, time.Minute),
+	}
+}
+
+func (w *writer) run(ctx context.Context) {
+	enqueue := func(item any) {
+		if k, err := cache.DeletionHandlingObjectToName(item); err == nil {
+			w.enqueue(k)
+		}
+	}
+	failed := sync.OnceFunc(func() { close(w.listFailed) })
+	// These fail only on an informer that has been started.
+	_, _ = w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, item any) { enqueue(item) }, DeleteFunc: enqueue})
+	_ = w.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
+		if !apierrors.IsResourceExpired(err) {
+			w.complain(ctx, cannotKeep, err)
+			failed()
+		}
+	})
+	var wg sync.WaitGroup
+	for _, queue := range []keyQueue{w.news, w.created, w.rest} {
+		context.AfterFunc(ctx, queue.ShutDown)
+		wg.Go(func() {
+			for k, shutdown := queue.Get(); !shutdown && ctx.Err() == nil; k, shutdown = queue.Get() {
+				if !w.sync(ctx, k) {
+					queue.AddAfter(k, w.failing.Get(k.Namespace))
+				}
+				queue.Done(k)
+			}
+		})
+	}
+	w.informer.RunWithContext(ctx)
+	wg.Wait()
+}
+
+func (w *writer) aliases() (wanted map[key]alias, complete bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.wanted, w.complete
+}
+
+func (w *writer) stored() map[key]objectStatus {
+	stored := map[key]objectStatus{}
+	for _, item := range w.informer.GetStore().List() {
+		o := item.(*object)
+		stored[cache.MetaObjectToName(o)] = o.Status
+	}
+	return stored
+}
+
+func (w *writer) want(wanted map[key]alias, complete bool) {
+	w.mu.Lock()
+	w.wanted, w.complete = wanted, complete
+	w.mu.Unlock()
+	w.failing.GC()
+	for k := range wanted {
+		w.enqueue(k)
+	}
+	for k := range w.stored() {
+		if _, isWanted := wanted[k]; !isWanted {
+			w.enqueue(k)
+		}
+	}
+}
+
+func (w *writer) enqueueName(name landb.Name) {
+	wanted, _ := w.aliases()
+	for k := range wanted {
+		if k.Name == string(name) {
+			w.enqueue(k)
+		}
+	}
+}
+
+func (w *writer) enqueue(k key) {
+	if _, queue := w.change(k); queue != nil {
+		queue.Add(k)
+	}
+}
+
+// change returns the object to write, or nil to delete it, and the queue for that. There is no queue if the object is right.
+func (w *writer) change(k key) (*object, keyQueue) {
+	aliases, complete := w.aliases()
+	a, wanted := aliases[k]
+	item, exists, _ := w.informer.GetStore().GetByKey(k.String())
+	o := newObject(k)
+	if exists {
+		o = *item.(*object)
+	}
+	switch {
+	case !complete, !wanted && (!exists || o.DeletionTimestamp != nil):
+		return nil, nil
+	case !wanted:
+		return nil, w.rest
+	}
+	stored := o.Status
+	switch o.Status = a.status(stored, w.inDNS(landb.Name(k.Name)), w.lag, time.Now()); {
+	case !exists:
+		return &o, w.created
+	case equality.Semantic.DeepEqual(o.Status, stored):
+		return nil, nil
+	case o.Status.State != stored.State || o.Status.condition(inDNS).Reason != stored.condition(inDNS).Reason:
+		return &o, w.news
+	}
+	return &o, w.rest
+}
+
+// sync reports whether the key is done with.
+func (w *writer) sync(ctx context.Context, k key) bool {
+	o, needed := w.change(k)
+	if needed == nil || w.failing.IsInBackOffSinceUpdate(k.Namespace, time.Now()) {
+		return needed == nil
+	}
+	switch err := w.client.write(ctx, k, o); {
+	case err == nil, o == nil && apierrors.IsNotFound(err):
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // the informer will bring the change that came first
+	case namespaceGoes(err):
+		w.forget(k)
+	default:
+		if !apierrors.IsNotFound(err) { // the object has just gone, or else the next list fails too
+			w.complain(ctx, cannotKeep, err)
+		}
+		w.failing.Next(k.Namespace, time.Now())
+		return false
+	}
+	return true
+}
+
+func namespaceGoes(err error) bool {
+	status, _ := errors.AsType[*apierrors.StatusError](err)
+	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) ||
+		apierrors.IsNotFound(err) && status != nil && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces"
+}
+
+// forget ends the tries for a name that is wanted only because it waits.
+func (w *writer) forget(k key) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.wanted[k].Objects) == 0 {
+		w.wanted = maps.Clone(w.wanted)
+		delete(w.wanted, k)
+	}
+}
