@@ -78,8 +78,7 @@ image: ## Build and push IMAGE=registry/name:tag with Docker, and point the mani
 contract: ## Check the stand-in, and any real cloud that the environment names, against one suite
 	$(GO) test ./test/contract -count=1 -v
 
-compat: ## Check against the last release, which needs the git history
-	$(GO_ENV) test/compat/api.sh
+compat: ## Check against earlier releases, which needs the git history
 	$(GO) test -tags compat ./test/compat -count=1
 
 drill: ## Print the minutes of traffic that maintenance and slips cost, in simulated time

@@ -35,7 +35,7 @@ func wantKept(t *testing.T, what, pattern, before, after string) {
 	}
 }
 
-func (v version) help(t *testing.T, command ...string) string {
+func (v *version) help(t *testing.T, command ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), v.binary, append(command, "--help")...)
 	cmd.Env = []string{"HOME=" + t.TempDir()}
@@ -48,20 +48,20 @@ func (v version) help(t *testing.T, command ...string) string {
 
 func TestFlagsAndVariablesRemain(t *testing.T) {
 	const flag = `(?m)^ +(?:-\w, )?(--[a-z0-9-]+)`
-	before, after := release.help(t), current.help(t)
+	before, after := last.help(t), current.help(t)
 	wantKept(t, "flags", flag, before, after)
 	wantKept(t, "variables", `(LANDB_[A-Z0-9_]+)`, before, after)
-	for _, command := range []string{"plan", "explain", "release"} {
-		wantKept(t, "flags of "+command, flag, release.help(t, command), current.help(t, command))
+	for _, command := range []string{"plan", "explain", "release", "status", "withdraw"} {
+		wantKept(t, "flags of "+command, flag, last.help(t, command), current.help(t, command))
 	}
 }
 
 func TestMakeTargetsRemain(t *testing.T) {
-	wantKept(t, "make targets", `(?m)^([a-z][a-z-]*):`, string(release.read(t, "Makefile")), string(current.read(t, "Makefile")))
+	wantKept(t, "make targets", `(?m)^([a-z][a-z-]*):`, string(last.read(t, "Makefile")), string(current.read(t, "Makefile")))
 }
 
 func TestManifestPathsRemain(t *testing.T) {
-	err := fs.WalkDir(os.DirFS(release.tree), "manifests", func(path string, _ fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(last.tree), "manifests", func(path string, _ fs.DirEntry, err error) error {
 		if _, err := os.Stat(filepath.Join(current.tree, path)); err != nil {
 			t.Error(err)
 		}
@@ -73,11 +73,10 @@ func TestManifestPathsRemain(t *testing.T) {
 }
 
 func TestMetricsRemain(t *testing.T) {
-	t.Parallel()
-	c := installRelease(t)
+	c := start(t)
 	c.AddIngressNodes("node-1")
 	// A new name each time, since some series appear only with a write.
-	scrape := func(v version, name string) string {
+	scrape := func(v *version, name string) string {
 		c.run(v, "node-1")
 		c.SetIngress("shop", name+".cern.ch")
 		c.settle([]string{name}, "node-1")
@@ -86,5 +85,5 @@ func TestMetricsRemain(t *testing.T) {
 		c.Must(err)
 		return text
 	}
-	wantKept(t, "metrics", `(?m)^# TYPE (landb_\w+ \w+)`, scrape(release, "shop"), scrape(current, "blog"))
+	wantKept(t, "metrics", `(?m)^# TYPE (landb_\w+ \w+)`, scrape(last, "shop"), scrape(current, "blog"))
 }

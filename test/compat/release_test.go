@@ -1,6 +1,6 @@
 //go:build compat
 
-// Package compat holds the checkout to the last release, which it builds from
+// Package compat holds the checkout to earlier releases, which it builds from
 // the git history.
 package compat
 
@@ -12,17 +12,19 @@ import (
 	"path/filepath"
 	"testing"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
-
 	"landb-alias-agent/test/internal/testbed"
 )
 
-const releaseCommit = "7a4730b" // as in api.sh
-
 // version is a source tree and the agent built from it.
-type version struct{ tree, binary string }
+type version struct{ commit, tree, binary string }
 
-var release, current version
+var (
+	first   = &version{commit: "7a4730b"}
+	last    = &version{commit: "c081d50"}
+	current = &version{}
+
+	releases = []*version{first, last}
+)
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "landb-release-")
@@ -41,15 +43,17 @@ func buildVersions(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	release = version{tree: dir, binary: filepath.Join(dir, "release")}
-	current = version{tree: root, binary: filepath.Join(dir, "current")}
-	archive := filepath.Join(dir, "release.tar")
-	commands := [][]string{
-		{"git", "-C", root, "archive", "-o", archive, releaseCommit},
-		{"tar", "-xf", archive, "-C", dir},
+	current.tree, current.binary = root, filepath.Join(dir, "current")
+	var commands [][]string
+	for _, v := range releases {
+		v.tree = filepath.Join(dir, v.commit)
+		v.binary = filepath.Join(v.tree, "agent.bin")
+		commands = append(commands,
+			[]string{"git", "-C", root, "archive", "--prefix=" + v.commit + "/", "-o", v.tree + ".tar", v.commit},
+			[]string{"tar", "-xf", v.tree + ".tar", "-C", dir})
 	}
-	for _, v := range []version{release, current} {
-		// With -trimpath the two trees share the build cache.
+	for _, v := range append(releases, current) {
+		// With -trimpath the trees share the build cache.
 		commands = append(commands, []string{"go", "-C", v.tree, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", v.binary, "./cmd/" + testbed.Name})
 	}
 	for _, args := range commands {
@@ -62,7 +66,7 @@ func buildVersions(ctx context.Context, dir string) error {
 	return nil
 }
 
-func (v version) read(t *testing.T, path string) []byte {
+func (v *version) read(t *testing.T, path string) []byte {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(v.tree, path))
 	if err != nil {
@@ -71,37 +75,56 @@ func (v version) read(t *testing.T, path string) []byte {
 	return content
 }
 
-// cluster has the release's manifests. No test here may apply the current
-// ones: their roles would stay behind in the shared control plane.
-type cluster struct{ *testbed.T }
-
-func installRelease(t *testing.T, env ...string) cluster {
-	t.Helper()
-	c := cluster{testbed.StartWith(t, testbed.Options{Binary: current.binary, Env: env, Uninstalled: true})}
-	c.Apply(release.read(t, "manifests/install.yaml"))
-	for _, right := range []authorizationv1.ResourceAttributes{
-		{Verb: "list", Group: "networking.k8s.io", Resource: "ingresses"},
-		{Verb: "create", Group: "coordination.k8s.io", Resource: "leases", Namespace: testbed.Namespace},
-		{Verb: "get", Resource: "secrets", Namespace: "kube-system", Name: testbed.CloudConfig},
-	} {
-		c.Must(c.WaitForRight(t.Context(), right, true))
-	}
-	return c
+type cluster struct {
+	*testbed.T
+	t *testing.T
 }
 
-// run replaces the nodes' agents one by one, as a rolling update does.
-func (c cluster) run(v version, nodes ...string) {
+// start makes the test parallel, and gives it a cluster on which nothing is installed.
+func start(t *testing.T) cluster {
+	t.Helper()
+	t.Parallel()
+	return cluster{testbed.StartWith(t, testbed.Options{Binary: current.binary, Uninstalled: true}), t}
+}
+
+// install applies a version's manifests. Agents that run stay as they are.
+func (c cluster) install(v *version) {
+	c.t.Helper()
+	c.Must(c.InstallFrom(c.t.Context(), v.tree))
 	c.UseBinary(v.binary)
+}
+
+// restart replaces a node's agent.
+func (c cluster) restart(node string, env ...string) {
+	c.t.Helper()
+	if agent := c.Agent(node); agent != nil {
+		agent.Stop()
+	}
+	c.StartAgent(node, env...)
+	c.WaitReady(node)
+}
+
+// run installs a version and replaces the nodes' agents one by one, as a rolling update does.
+func (c cluster) run(v *version, nodes ...string) {
+	c.t.Helper()
+	c.install(v)
 	for _, node := range nodes {
-		if agent := c.Agent(node); agent != nil {
-			agent.Stop()
+		c.restart(node)
+	}
+}
+
+func (c cluster) wantNoWrite(when string, nodes ...string) {
+	c.t.Helper()
+	for _, node := range nodes {
+		if writes := c.Cloud.Calls().Writes().Server(c.Server(node)); len(writes) > 0 {
+			c.t.Errorf("%s, %s was written to:\n%s", when, node, writes)
 		}
-		c.StartAgents(node)
 	}
 }
 
 // settle waits until the servers, the claims and the agents all agree.
 func (c cluster) settle(names []string, nodes ...string) {
+	c.t.Helper()
 	c.WaitFor(testbed.Numbered(names, nodes...))
 	claims := testbed.Claims{}
 	for number, node := range nodes {
