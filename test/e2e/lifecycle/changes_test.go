@@ -22,8 +22,8 @@ func TestEveryIngressNodeFollowsTheIngresses(t *testing.T) {
 
 	c.SetIngress("shop", "shop.cern.ch")
 	c.waitForNumbering(shop, inByteOrder...)
-	c.waitForLog("node-2", "Wrote server metadata", `node="node-2"`, c.Server("node-2").ID, "shop--load-1-", "reason=")
-	c.waitForEvent("Node/node-2 AliasesUpdated", "shop--load-1-")
+	c.WaitForLog("node-2", "Wrote server metadata", `node="node-2"`, c.Server("node-2").ID, "shop--load-1-", "reason=")
+	c.WaitForEvent("Node/node-2 AliasesUpdated", "shop--load-1-")
 
 	other := testbed.NewIngress("other", "shop.cern.ch", "blog.cern.ch", "")
 	other.Namespace = "team"
@@ -54,13 +54,31 @@ func TestNumbersFollowTheIngressLabel(t *testing.T) {
 	c.StartAgents("node-1", "node-2", "node-3")
 	c.waitForNumbering(shop, "node-2")
 
-	c.patchNode("node-2", `{"spec":{"unschedulable":true,"taints":[{"key":"drained","effect":"NoExecute"}]}}`)
+	c.patchNode("node-2", `{"spec":{"taints":[{"key":"dedicated","effect":"NoExecute"}]}}`)
 	c.Label("node-1", "node-role.kubernetes.io/ingress=")
 	c.Label("node-3", "node-role.kubernetes.io/ingress=false") // presence is all that counts
 	c.waitForNumbering(shop, "node-1", "node-2", "node-3")
 
 	c.Label("node-2", "role-")
 	c.waitForNumbering(shop, "node-1", "node-3")
+}
+
+func TestWithEveryGuardOffAServerCarriesJustWhatKubernetesAsks(t *testing.T) {
+	c := start(t, testbed.GuardsOff()...)
+	c.AddNode(testbed.Node{Name: "node-1", Ingress: true, Metadata: keys{testbed.AliasKey: "by-hand", testbed.SetKey: "BY HAND"}})
+	c.AddNode(testbed.Node{Name: "node-2", Ingress: true, NotServing: true})
+	c.patchNode("node-2", `{"spec":{"unschedulable":true}}`)
+	names, hosts := longNames(12)
+	c.SetIngress("many", hosts...)
+	c.lead("node-1", "node-2")
+	c.waitForNumbering(names, "node-1", "node-2")
+
+	c.SetIngress("many", "shop.cern.ch")
+	c.waitForNumbering(shop, "node-1", "node-2")
+	c.SetReady("node-2", false)
+	c.Label("node-1", "role-")
+	c.WaitFor(testbed.State{})
+	c.WaitForClaims(testbed.Claims{})
 }
 
 func TestOtherIngressLabelsReplaceTheDefault(t *testing.T) {
@@ -98,7 +116,7 @@ func TestANotReadyNodeCarriesNothingUntilItReturns(t *testing.T) {
 				c.SetReady(node, false)
 			}
 			c.waitForNumbering(shop, "node-2")
-			c.waitForEvent("Node/node-1 MetadataCleared")
+			c.WaitForEvent("Node/node-1 MetadataCleared")
 			c.WaitForMetrics("node-2", testbed.Metrics{"landb_cleanups_pending": 0})
 
 			if !alive {
@@ -135,7 +153,7 @@ func TestHandEditsAreRepairedAndLogged(t *testing.T) {
 
 	for node, lost := range map[string][]string{"node-1": {"by-hand", "older", "HAND SET"}, "worker": {"stray", "STRAY SET"}} {
 		for _, value := range lost {
-			c.waitForLog(node, "Wrote server metadata", value)
+			c.WaitForLog(node, "Wrote server metadata", value)
 		}
 	}
 }

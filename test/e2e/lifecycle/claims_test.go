@@ -4,23 +4,23 @@ import (
 	"errors"
 	"testing"
 
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/test/internal/testbed"
 )
 
 // The simulation keeps claims in a model, and relies on real Leases to behave so.
 func TestAClaimChangesOnlyAtTheVersionThatWasSeen(t *testing.T) {
 	c, ctx := start(t), t.Context()
-	leases := suffix.Leases{Client: c.Client.CoordinationV1().Leases(testbed.Namespace)}
+	leases := claim.Client{Leases: c.Client.CoordinationV1().Leases(testbed.Namespace)}
 	wantConflict := func(what string, err error) {
 		t.Helper()
-		if !errors.Is(err, suffix.ErrConflict) {
+		if !errors.Is(err, claim.ErrConflict) {
 			t.Errorf("%s gave %v, want a conflict", what, err)
 		}
 	}
-	rival := suffix.Claim{Holder: suffix.Holder{Node: "node-2", Server: "server-2"}}
+	rival := claim.Lease{Holder: claim.Holder{Node: "node-2", Server: "server-2"}}
 
-	noted, err := leases.Create(ctx, suffix.Claim{Holder: suffix.Holder{Node: "node-1", Server: "server-1"}})
+	noted, err := leases.Create(ctx, claim.Lease{Holder: claim.Holder{Node: "node-1", Server: "server-1"}})
 	c.Must(err)
 	_, err = leases.Create(ctx, rival)
 	wantConflict("taking a number that is held", err)

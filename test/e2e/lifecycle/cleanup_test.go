@@ -35,7 +35,7 @@ func TestNodesDeletedWithTheirAgentsAreCleared(t *testing.T) {
 		c.DeleteNode(node)
 	}
 	c.waitForNumbering(shop, "node-2")
-	c.waitForLog("node-2", "Wrote server metadata", `node="node-1"`, c.Server("node-1").ID, "shop--load-0-", "deleted")
+	c.WaitForLog("node-2", "Wrote server metadata", `node="node-1"`, c.Server("node-1").ID, "shop--load-0-", "deleted")
 }
 
 func TestNodesDeletedWhileNoAgentRanAreClearedAndNoOtherServerIs(t *testing.T) {

@@ -36,13 +36,13 @@ func TestOnlyRealChangesCostCalls(t *testing.T) {
 	for _, node := range nodes {
 		c.Heartbeat(node)
 		c.Annotate(node, "landb.cern.ch/aliases=not_a_name")
-		c.waitForLog(node, "Skipping", "not_a_name")
+		c.WaitForLog(node, "Skipping", "not_a_name")
 	}
 	_, err := c.Client.NetworkingV1().Ingresses(metav1.NamespaceDefault).Patch(t.Context(), "shop", types.MergePatchType,
 		[]byte(`{"status":{"loadBalancer":{"ingress":[{"hostname":"balancer.cern.ch"}]}}}`), metav1.PatchOptions{}, "status")
 	c.Must(err)
 	c.waitForRise(successes, ingressNodes, func() { c.SetIngress("wild", "*.shop.cern.ch") })
-	c.waitForLog("node-1", "Skipping", "*.shop.cern.ch")
+	c.WaitForLog("node-1", "Skipping", "*.shop.cern.ch")
 	c.wantNone("calls for heartbeats and a status", c.Cloud.Calls())
 
 	c.SetIngress("blog", "blog.cern.ch")
@@ -92,11 +92,38 @@ func TestOnlyIngressNodesAndTheLeaderWatchIngresses(t *testing.T) {
 	watching("ingressclasses", "ingresses", "leases", "nodes", "own node")
 }
 
+func TestAWorkerWithNothingToReportCostsNextToNothing(t *testing.T) {
+	c := start(t, "LANDB_RESYNC_PERIOD=200ms")
+	c.publishShop("node-1")
+	c.AddNode(testbed.Node{Name: "worker"})
+	c.StartAgents("worker")
+	c.SetIngress("blog", "blog.cern.ch")
+	for range 3 {
+		c.waitForRise(successes, []string{"worker"}, func() { c.Heartbeat("worker") })
+	}
+	c.Agent("worker").Stop()
+
+	requests, err := c.Agent("worker").Requests()
+	c.Must(err)
+	var got []string
+	for _, r := range requests {
+		if r.Name != testbed.LeaderLease || r.Verb != "get" { // those go by the clock
+			got = append(got, r.Verb+" "+r.URI)
+		}
+	}
+	// The Secret, the cluster's id, a list and a watch of its Node, and one look for its Leases.
+	const atTheStart = 5
+	if len(got) > atTheStart {
+		t.Errorf("the worker made %d requests, want at most %d:\n%s", len(got), atTheStart, strings.Join(got, "\n"))
+	}
+	c.WaitForNodeLeases()
+}
+
 func TestMetricsDescribeAKnownCluster(t *testing.T) {
 	c := start(t)
 	for _, node := range []testbed.Node{
 		{Name: "node-1", Ingress: true},
-		{Name: "node-2", Ingress: true, Annotations: inSets("WEB"), Metadata: keys{"landb-alias2": "by-hand"}},
+		{Name: "node-2", Ingress: true, Annotations: inSets("WEB"), Metadata: keys{"landb-alias2": "by-hand", testbed.OwnerKey: c.ClusterID}},
 		{Name: "node-3", Ingress: true, Annotations: inSets("WEB"), NotReady: true, Metadata: keys{testbed.SetKey: "WEB"}},
 		{Name: "worker-1", Annotations: inSets("BATCH"), NoProviderID: true},
 		{Name: "worker-2", Labels: inSets("BATCH")},

@@ -30,7 +30,7 @@ func TestWithoutTheRightToListIngressesNamesStayAndTheLeaderCleans(t *testing.T)
 	c.Cloud.ResetCalls()
 	c.SetIngress("blog", "blog.cern.ch")
 	c.StartAgent("node-1")
-	c.waitForLog("node-1", "Writing nothing", "forbidden")
+	c.WaitForLog("node-1", "Writing nothing", "forbidden")
 	c.DeleteNode("node-2")
 	c.WaitFor(testbed.Numbered(shop, "node-1"))
 	c.WaitForClaims(testbed.Claims{0: "node-1"})
@@ -111,7 +111,7 @@ func TestAnExpiredTokenAndARotatedSecretNeedNoRestart(t *testing.T) {
 	c.waitForCall("a refused login", func(call standin.Call) bool {
 		return call.Op == standin.OpLogin && call.Status == http.StatusUnauthorized
 	})
-	c.waitForEvent("Node/node-1 SyncFailed", "401")
+	c.WaitForEvent("Node/node-1 SyncFailed", "401")
 	c.wantProbe("node-1", "/healthz", true)
 
 	c.SetCloudConfig(keys{"cloud.conf": c.Cloud.Credentials().AppCredentialCloudConf()})

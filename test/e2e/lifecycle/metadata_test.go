@@ -31,9 +31,9 @@ func TestBadHostsAreSkippedWithTheirReasons(t *testing.T) {
 
 	c.waitForNumbering([]string{"a.b", "shop", longest}, "node-1")
 	for host, reason := range reasons {
-		c.waitForEvent("Ingress/mixed HostSkipped", host, reason)
+		c.WaitForEvent("Ingress/mixed HostSkipped", host, reason)
 	}
-	said := c.Agent("node-1").Log() + strings.Join(c.events(), "\n")
+	said := c.Agent("node-1").Log() + strings.Join(c.Events(), "\n")
 	for _, host := range quiet {
 		if strings.Contains(said, host) {
 			t.Errorf("%s was not passed over quietly:\n%s", host, said)
@@ -50,7 +50,7 @@ func TestANameThatLANDBRefusesBlocksNoOther(t *testing.T) {
 	c.SetIngress("mixed", "a.b.cern.ch", "shop.cern.ch")
 	c.StartAgents("node-1")
 	c.WaitFor(testbed.Numbered(shop, "node-1"))
-	c.waitForEvent("Ingress/mixed AliasRefused", "a.b.cern.ch")
+	c.WaitForEvent("Ingress/mixed AliasRefused", "a.b.cern.ch")
 	c.WaitForMetrics("node-1", testbed.Metrics{"landb_node_aliases_refused": 1, "landb_node_in_sync": 0})
 }
 
@@ -78,6 +78,9 @@ func TestEntriesArePackedInOrder(t *testing.T) {
 		reversed := slices.Clone(hosts[:step.names])
 		slices.Reverse(reversed)
 		c.SetIngress("many", reversed...)
+		if step.deletes > 0 {
+			c.Approve("node-1", "most of the server's names")
+		}
 		c.waitForNumbering(names[:step.names], "node-1")
 
 		writes := c.Cloud.Calls().Writes()
@@ -148,7 +151,7 @@ func TestSetsComeFromTheAnnotationOrElseTheLabel(t *testing.T) {
 	c.AddNode(testbed.Node{Name: "worker", Labels: inSets("LABELLED")})
 	c.StartAgents("worker")
 	c.WaitFor(testbed.State{"worker": {Sets: "LABELLED"}})
-	c.waitForEvent("Node/worker SetUpdated", "LABELLED")
+	c.WaitForEvent("Node/worker SetUpdated", "LABELLED")
 
 	longest := strings.Repeat("S", 255)
 	for _, step := range []struct{ change, want string }{
@@ -162,7 +165,7 @@ func TestSetsComeFromTheAnnotationOrElseTheLabel(t *testing.T) {
 	}
 
 	c.Annotate("worker", setAnnotation+"=A,"+longest[1:])
-	c.waitForEvent("Node/worker SyncFailed", "over 255 characters")
+	c.WaitForEvent("Node/worker SyncFailed", "over 255 characters")
 	c.SetIngress("shop", "shop.cern.ch")
 	c.Label("worker", "role=ingress")
 	c.WaitFor(testbed.State{"worker": testbed.Aliases(0, "shop").InSets(longest)})
@@ -182,7 +185,7 @@ func TestAliasesAndSetsDoNotWaitForEachOther(t *testing.T) {
 			c.AddNode(testbed.Node{Name: "node-1", Ingress: true, Annotations: inSets("WEB")})
 			c.SetIngress("shop", "shop.cern.ch")
 			c.StartAgents("node-1")
-			c.waitForEvent("Node/node-1 SyncFailed", "503")
+			c.WaitForEvent("Node/node-1 SyncFailed", "503")
 			c.WaitFor(testbed.State{"node-1": tc.want})
 			mend()
 			c.WaitFor(testbed.State{"node-1": testbed.Aliases(0, "shop").InSets("WEB")})
@@ -216,7 +219,7 @@ func TestFindingTheServer(t *testing.T) {
 	c.StartAgents("by-id", "by-name", "long.cern.ch")
 	c.WaitFor(testbed.State{"renamed": {Sets: "WEB"}, "BY-Name.CERN.ch": {Sets: "WEB"}, "long": {Sets: "WEB"}})
 	for node, cause := range causes {
-		c.waitForEvent("Node/"+node+" SyncFailed", cause)
+		c.WaitForEvent("Node/"+node+" SyncFailed", cause)
 		c.wantProbe(node, "/readyz", false)
 		c.wantProbe(node, "/healthz", true)
 	}

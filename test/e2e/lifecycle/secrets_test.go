@@ -120,7 +120,7 @@ func TestNoSecretReachesAnyOutput(t *testing.T) {
 		c := start(t, "LANDB_V=10", "LANDB_RESYNC_PERIOD=400ms")
 		nodes := c.startWithEachSource()
 		c.SetIngress("refused", "a.b.cern.ch")
-		c.waitForEvent("AliasRefused")
+		c.WaitForEvent("AliasRefused")
 		var outputs []string
 		for _, format := range []string{"text", "json"} {
 			for _, command := range [][]string{{"plan"}, {"explain", "shop.cern.ch"}} {

@@ -75,6 +75,7 @@ func checkWrite(w standin.Write) error {
 		}
 		return !isPayload(key) && key != testbed.OwnerKey
 	}
+	maybeHandSet := hasKey(w.Before, isPayload) && w.Before[testbed.OwnerKey] == ""
 	switch {
 	case slices.ContainsFunc(named, foreign):
 		return errors.New("it touches another owner's key")
@@ -82,7 +83,7 @@ func checkWrite(w standin.Write) error {
 		return errors.New("it blanks a key")
 	case w.Call.IsAliasPost() && slices.Contains(named, testbed.SetKey):
 		return errors.New("it carries both aliases and sets")
-	case hasKey(w.Call.Metadata, isPayload) && w.After[testbed.OwnerKey] == "":
+	case hasKey(w.Call.Metadata, isPayload) && w.After[testbed.OwnerKey] == "" && !maybeHandSet:
 		return errors.New("it leaves the server unmarked")
 	case w.Call.Key == testbed.OwnerKey && hasKey(w.After, isPayload):
 		return errors.New("it deletes the owner key before the last alias or set")
@@ -140,46 +141,6 @@ func (c cluster) waitForRise(series string, nodes []string, do func()) {
 			return nil
 		})
 	}
-}
-
-func containsAll(text string, parts []string) bool {
-	return !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) })
-}
-
-// waitForLog waits for one line with all of the parts.
-func (c cluster) waitForLog(node string, parts ...string) {
-	c.t.Helper()
-	c.Eventually("the log of "+node, func() error {
-		for line := range strings.Lines(c.Agent(node).Log()) {
-			if containsAll(line, parts) {
-				return nil
-			}
-		}
-		return fmt.Errorf("no line has all of %q", parts)
-	})
-}
-
-// events returns each Event as "Kind/name Reason: message".
-func (c cluster) events() []string {
-	c.t.Helper()
-	list, err := c.Client.CoreV1().Events("").List(c.t.Context(), metav1.ListOptions{})
-	c.Must(err)
-	var events []string
-	for _, e := range list.Items {
-		events = append(events, fmt.Sprintf("%s/%s %s: %s", e.InvolvedObject.Kind, e.InvolvedObject.Name, e.Reason, e.Message))
-	}
-	return events
-}
-
-func (c cluster) waitForEvent(parts ...string) {
-	c.t.Helper()
-	c.Eventually("an Event", func() error {
-		events := c.events()
-		if !slices.ContainsFunc(events, func(event string) bool { return containsAll(event, parts) }) {
-			return fmt.Errorf("none has all of %q:\n%s", parts, strings.Join(events, "\n"))
-		}
-		return nil
-	})
 }
 
 func (c cluster) waitForCall(what string, match func(standin.Call) bool) {

@@ -1,14 +1,12 @@
-// Package maintenance_test runs the real binary under the settings that keep sites up.
+// Package maintenance_test runs the real binary through the events that its guards are for.
 package maintenance_test
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"time"
 
 	"landb-alias-agent/test/internal/testbed"
 )
@@ -31,34 +29,6 @@ func start(t *testing.T, env ...string) *testbed.T {
 	return bed
 }
 
-// event waits for an Event on a Node that has the text in its message, and returns the message.
-func event(t *testing.T, bed *testbed.T, node, reason, text string) (message string) {
-	t.Helper()
-	bed.Eventually(fmt.Sprintf("%s on %s, saying %q", reason, node, text), func() error {
-		events, err := bed.Client.CoreV1().Events("").List(t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + node + ",reason=" + reason})
-		if err != nil {
-			return err
-		}
-		for _, e := range events.Items {
-			if message = e.Message; strings.Contains(message, text) {
-				return nil
-			}
-		}
-		return fmt.Errorf("the last is %q", message)
-	})
-	return message
-}
-
-// approve runs the line that the hold's Event gives.
-func approve(t *testing.T, bed *testbed.T, node, cause string) {
-	t.Helper()
-	line := regexp.MustCompile(`kubectl (annotate .*)$`).FindStringSubmatch(event(t, bed, node, "RemovalHeld", cause))
-	if line == nil {
-		t.Fatal("the Event has no kubectl line")
-	}
-	bed.Kubectl(strings.Fields(line[1])...)
-}
-
 func wantNoWrite(t *testing.T, bed *testbed.T, nodes ...string) {
 	t.Helper()
 	for _, node := range nodes {
@@ -69,7 +39,7 @@ func wantNoWrite(t *testing.T, bed *testbed.T, nodes ...string) {
 }
 
 func TestEachReasonToWithdraw(t *testing.T) {
-	bed := start(t, "LANDB_WITHDRAW_ON=Cordon, exclude-label,deletion,network-unavailable,", "LANDB_INGRESS_NODE_SETS=WEB")
+	bed := start(t, "LANDB_NOT_SERVING_GRACE=200ms", "LANDB_INGRESS_NODE_SETS=WEB")
 	bed.Annotate("node-2", "landb.cern.ch/aliases=pinned")
 	first := testbed.Aliases(0, both...).InSets("WEB")
 	in := testbed.State{"node-1": first, "node-2": testbed.Aliases(1, both...).And("pinned").InSets("WEB")}
@@ -93,7 +63,7 @@ func TestEachReasonToWithdraw(t *testing.T) {
 		bed.Kubectl(strings.Fields(tc.do)...)
 		bed.WaitFor(out)
 		bed.WaitForMetrics("node-2", testbed.Metrics{"landb_node_withdrawn": 1, "landb_node_suffix": 1, "landb_node_in_sync": 1})
-		event(t, bed, "node-2", "NodeWithdrawn", tc.cause)
+		bed.WaitForEvent("Node/node-2 NodeWithdrawn", tc.cause)
 		bed.Kubectl(strings.Fields(tc.undo)...)
 		bed.WaitFor(in)
 	}
@@ -107,14 +77,14 @@ func TestEachReasonToWithdraw(t *testing.T) {
 }
 
 func TestTheLastNodeCannotWithdraw(t *testing.T) {
-	bed := start(t, "LANDB_WITHDRAW_ON=cordon")
+	bed := start(t)
 	bed.WaitFor(testbed.Numbered(both, "node-1", "node-2"))
 	bed.Kubectl("cordon", "node-2")
 	bed.WaitFor(testbed.Numbered(both, "node-1"))
 
 	bed.Cloud.ResetCalls()
 	bed.Kubectl("cordon", "node-1")
-	event(t, bed, "node-1", "WithdrawalBlocked", "shop")
+	bed.WaitForEvent("Node/node-1 WithdrawalBlocked", "shop")
 	bed.WaitForMetrics("node-1", testbed.Metrics{
 		"landb_node_withdrawn": 0, "landb_node_withdrawal_blocked": 1, `landb_node_aliases_waiting{reason="last_copy"}`: 2,
 	})
@@ -123,6 +93,38 @@ func TestTheLastNodeCannotWithdraw(t *testing.T) {
 	t.Log("It goes once the other is back, which it learns from that node's report alone.")
 	bed.Kubectl("uncordon", "node-2")
 	bed.WaitFor(testbed.State{"node-2": testbed.Aliases(1, both...)})
+}
+
+func TestANodeIsInDNSWhileItsPortIsOpen(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t)
+	bed.AddIngressNodes("old")
+	bed.SetIngress("shop", "shop.cern.ch")
+	bed.StartAgents("old")
+	bed.WaitFor(testbed.State{"old": testbed.Aliases(0, "shop")})
+
+	t.Log("Nothing listens on the replacement yet, so the cordoned node keeps the name.")
+	bed.Cloud.ResetCalls()
+	bed.Kubectl("cordon", "old")
+	bed.AddNode(testbed.Node{Name: "replacement", Ingress: true, NotServing: true})
+	bed.StartAgents("replacement")
+	bed.WaitForEvent("Node/replacement NodeWithdrawn", "nothing listens")
+	bed.WaitForEvent("Node/old WithdrawalBlocked")
+	bed.WaitForMetrics("replacement", testbed.Metrics{"landb_node_serving": 0, "landb_node_withdrawn": 1})
+	wantNoWrite(t, bed, "old", "replacement")
+
+	bed.SetServing("replacement", true)
+	bed.WaitFor(testbed.State{"replacement": testbed.Aliases(1, "shop")})
+	bed.WaitForMetrics("replacement", testbed.Metrics{"landb_node_serving": 1, "landb_node_withdrawn": 0})
+
+	t.Log("Once it has been closed for the grace, the cordoned node is the better again.")
+	bed.Cloud.ResetCalls()
+	closed := time.Now()
+	bed.SetServing("replacement", false)
+	bed.WaitFor(testbed.State{"old": testbed.Aliases(0, "shop")})
+	if first := bed.Cloud.Calls().Writes()[0]; first.ServerID != bed.Server("old").ID || first.Time.Sub(closed) < testbed.NotServingGrace {
+		t.Errorf("%s after the port closed, the first write was %s", first.Time.Sub(closed), first)
+	}
 }
 
 func TestANodeFollowsItsIngressController(t *testing.T) {
@@ -138,50 +140,11 @@ func TestANodeFollowsItsIngressController(t *testing.T) {
 	defer bed.Kubectl("-n", "default", "delete", "endpointslice", "controller-1", "--ignore-not-found")
 	t.Log("A Service with no endpoint anywhere changes nothing, and is reported.")
 	bed.WaitFor(testbed.Numbered(both, "node-1", "node-2"))
-	event(t, bed, "node-2", "IngressServiceIgnored", "default/controller")
+	bed.WaitForEvent("Node/node-2 IngressServiceIgnored", "default/controller")
 
 	serve("node-1")
 	bed.WaitFor(testbed.Numbered(both, "node-1"))
-	event(t, bed, "node-2", "NodeWithdrawn", "no ready endpoint")
+	bed.WaitForEvent("Node/node-2 NodeWithdrawn", "no ready endpoint")
 	serve("node-2")
 	bed.WaitFor(testbed.State{"node-2": testbed.Aliases(1, both...)})
-}
-
-func TestMostNamesAtOnceNeedApproval(t *testing.T) {
-	bed := start(t, "LANDB_GUARD_REMOVALS=true", "LANDB_REMOVAL_DELAY=1s")
-	bed.WaitFor(testbed.Numbered(both, "node-1", "node-2"))
-	bed.Cloud.ResetCalls()
-	bed.Agent("node-1").Stop()
-	bed.Agent("node-2").Stop()
-	held := testbed.Metrics{"landb_node_removal_held": 1, `landb_node_aliases_waiting{reason="held"}`: 2}
-	for _, node := range []string{"node-1", "node-2"} {
-		bed.StartAgent(node, "LANDB_INGRESS_CLASS=ngnix")
-		bed.WaitReady(node)
-		bed.WaitForMetrics(node, held)
-	}
-
-	t.Log("The hold keeps its id through a restart, and keeps back no set.")
-	bed.Agent("node-2").Stop()
-	approve(t, bed, "node-2", "class not admitted")
-	wantNoWrite(t, bed, "node-1", "node-2")
-	bed.StartAgent("node-2", "LANDB_INGRESS_CLASS=ngnix")
-	bed.Annotate("node-1", "landb.cern.ch/set=WEB")
-	bed.WaitFor(testbed.State{"node-1": testbed.Aliases(0, both...).InSets("WEB")})
-	bed.WaitForMetrics("node-1", held)
-}
-
-func TestTheLastCopyNeedsAWitnessOrApproval(t *testing.T) {
-	bed := start(t, "LANDB_GUARD_REMOVALS=true")
-	bed.WaitFor(testbed.Numbered(both, "node-1", "node-2"))
-	bed.Label("node-1", "role-")
-	bed.WaitFor(testbed.Numbered(both, "node-2"))
-	event(t, bed, "node-1", "AliasesUpdated", "node lost its ingress label")
-
-	bed.Cloud.ResetCalls()
-	bed.Label("node-2", "role=ingres")
-	bed.WaitForMetrics("node-2", testbed.Metrics{"landb_node_removal_held": 1, `landb_node_aliases_waiting{reason="last_copy"}`: 2, "landb_node_suffix": 0})
-	wantNoWrite(t, bed, "node-2")
-	approve(t, bed, "node-2", "node lost its ingress label")
-	bed.WaitFor(testbed.State{})
-	bed.WaitForClaims(testbed.Claims{})
 }

@@ -8,10 +8,11 @@ import (
 )
 
 // waitForLeadersLook returns once the leader has acted on a Node made just now,
-// and so has judged all earlier changes to Nodes. That takes one write, to "witness".
+// and so has judged all earlier changes to Nodes. That takes one write, to "latecomer".
 func waitForLeadersLook(bed *testbed.T, state testbed.State) {
 	bed.AddNode(testbed.Node{
-		Name: "witness", NotReady: true, Since: time.Now().Add(-24 * time.Hour), Metadata: map[string]string{testbed.SetKey: "OLD"},
+		Name: "latecomer", NotReady: true, Since: time.Now().Add(-24 * time.Hour),
+		Metadata: map[string]string{testbed.OwnerKey: bed.ClusterID},
 	})
 	bed.WaitFor(state)
 	bed.WaitForMetrics(bed.WaitForLeader(), testbed.Metrics{"landb_cleanups_pending": 0})
@@ -42,7 +43,7 @@ func TestANodeThatReturnsWithinItsGraceCausesNoWrite(t *testing.T) {
 	bed.WaitForMetrics(bed.WaitForLeader(), testbed.Metrics{"landb_ingress_nodes_managed_total": 2})
 	bed.SetIngress("later", "later.cern.ch")
 	bed.WaitFor(testbed.State{"node-1": testbed.Aliases(0, "shop", "later").InSets("WEB"), "node-2": testbed.Aliases(1, "shop", "later")})
-	wantWrites(t, bed, "witness", "node-1", "node-2")
+	wantWrites(t, bed, "latecomer", "node-1", "node-2")
 }
 
 func TestANodeIsClearedWhenItsGraceEnds(t *testing.T) {
@@ -68,7 +69,7 @@ func TestANodeIsClearedWhenItsGraceEnds(t *testing.T) {
 
 func TestTheLastIngressNodeOfAClassIsKept(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, "LANDB_KEEP_LAST_INGRESS_NODE=true")
+	bed := testbed.Start(t)
 	for node, pool := range map[string]string{"node-1": "external", "node-2": "external", "node-3": "internal"} {
 		bed.AddNode(testbed.Node{Name: node, Ingress: true, Labels: map[string]string{poolKey: pool}})
 	}
@@ -97,7 +98,7 @@ func TestTheLastIngressNodeOfAClassIsKept(t *testing.T) {
 	bed.ApplyIngress(ingress("docs", "internal"))
 	state["node-3"] = testbed.Aliases(1, "wiki", "docs")
 	bed.WaitFor(state)
-	wantWrites(t, bed, "witness", "node-3")
+	wantWrites(t, bed, "latecomer", "node-3")
 
 	t.Log("It goes once a Ready node of its class has published.")
 	bed.SetReady("node-1", true)

@@ -47,7 +47,7 @@ func TestUnderStickyLosingANodeTouchesNoOther(t *testing.T) {
 func TestTwoClustersShareANameAndLeaveEachOtherAlone(t *testing.T) {
 	t.Parallel()
 	blue := testbed.Start(t, "LANDB_SWEEP_PERIOD=1s")
-	green := testbed.StartWith(t, testbed.Options{Cloud: blue.Cloud, Env: []string{"LANDB_SWEEP_PERIOD=1s", "LANDB_SUFFIX_OFFSET=10"}})
+	green := blue.StartNeighbour("LANDB_SWEEP_PERIOD=1s", "LANDB_SUFFIX_OFFSET=10")
 	forbidDuplicates(t, blue.Cloud)
 	blue.AddIngressNodes("blue-1", "blue-2")
 	blue.SetIngress("shop", "shop.cern.ch")

@@ -44,16 +44,20 @@ func TestRollingOutClassesNumbersAndHosts(t *testing.T) {
 	bed.WaitFor(state)
 	keepInDNS(t, bed.Cloud, len(nodes), "both")
 
+	roll := func(node string) {
+		restart(bed, node, settings...)
+		bed.Approve(node, "other settings")
+	}
 	// Under the new offset node-1 wants the number that node-2 holds under the old one.
-	restart(bed, "node-1", settings...)
+	roll("node-1")
 	state["node-1"] = carried(0, "new")
 	bed.WaitFor(state)
-	restart(bed, "node-3", settings...)
+	roll("node-3")
 	state["node-3"] = carried(3, "new")
 	bed.WaitFor(state)
 	wantLeader(t, bed, "node-2")
 
-	restart(bed, "node-2", settings...)
+	roll("node-2")
 	bed.WaitFor(testbed.State{"node-1": carried(1, "new"), "node-2": carried(2, "new"), "node-3": carried(3, "new")})
 	bed.WaitForClaims(testbed.Claims{1: "node-1", 2: "node-2", 3: "node-3"})
 }
@@ -100,11 +104,11 @@ func TestRollingOutNodeLabels(t *testing.T) {
 	restart(bed, "node-1", setting)
 	bed.WaitFor(testbed.State{"node-1": testbed.Aliases(2, "shop").And("legacy").InSets("WEB"), "node-2": testbed.Aliases(0, "shop")})
 	keepInDNS(t, bed.Cloud, 2, "shop")
-	bed.Eventually("the old leader to challenge the new claim, and the agent to answer", func() error {
+	bed.Eventually("the old leader to ping the new claim, and the agent to answer", func() error {
 		const claim = "landb-suffix-2"
 		requests, err := bed.Agent("node-2").Requests()
 		if err != nil || !slices.ContainsFunc(requests, func(r controlplane.Request) bool { return r.Verb == "update" && r.Name == claim }) {
-			return errors.Join(err, errors.New("there is no challenge"))
+			return errors.Join(err, errors.New("there is no ping"))
 		}
 		lease, err := bed.Client.CoordinationV1().Leases(testbed.Namespace).Get(t.Context(), claim, metav1.GetOptions{})
 		if err == nil && metav1.HasAnnotation(lease.ObjectMeta, "landb.cern.ch/challenged") {
