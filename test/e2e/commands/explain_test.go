@@ -71,8 +71,7 @@ func TestExplainOverQuota(t *testing.T) {
 func TestExplainComparesDNS(t *testing.T) {
 	t.Parallel()
 	bed := testbed.Start(t, "LANDB_NODE_HOST_TEMPLATE=edge-{nodeId}.cern.ch")
-	dns, err := bed.Cloud.ListenDNS()
-	bed.Must(err)
+	dns := bed.DNS
 	pod, server := bed.PodEnv("node-1"), "--dns-server="+dns.Addr
 	bed.AddIngressNodes("node-1", "node-2")
 	bed.SetIngress("shop", "shop.cern.ch")

@@ -205,7 +205,7 @@ func TestExplainTellsWhatTheAgentMeets(t *testing.T) {
 
 func TestHoldIsShownWithItsApproval(t *testing.T) {
 	t.Parallel()
-	bed := testbed.Start(t, "LANDB_GUARD_REMOVALS=true")
+	bed := testbed.Start(t)
 	pod := bed.PodEnv("node-1")
 	bed.AddIngressNodes("node-1")
 	bed.SetIngress("shop", "shop.cern.ch")
@@ -231,8 +231,78 @@ func TestSuggestedOffsetAvoidsOtherHolders(t *testing.T) {
 	}
 	bed.AddIngressNodes("node-1")
 	bed.SetIngress("data", "data.cern.ch")
-	expect(t, run(t, bed, pod, 2, "plan").Stdout, "data--load-0- vm-0 node-1 set --suffix-offset=3", "data--load-2- vm-2 -")
-	expect(t, run(t, bed, pod, 2, "explain", "data").Stdout, "it collides with data--load-0- on vm-0. What to do: set --suffix-offset=3")
-	bed.StartAgent("node-1", "LANDB_SUFFIX_OFFSET=3")
-	runUntil(t, bed, bed.PodEnv("node-1", "LANDB_SUFFIX_OFFSET=3"), 0, []string{"explain", "data"}, "data--load-3- data--load-3-", "vm-1 - data--load-1-")
+	expect(t, run(t, bed, pod, 2, "plan").Stdout, "data--load-0- vm-0 node-1 set --suffix-offset=5", "data--load-2- vm-2 -")
+	expect(t, run(t, bed, pod, 2, "explain", "data").Stdout, "it collides with data--load-0- on vm-0. What to do: set --suffix-offset=5")
+	bed.StartAgent("node-1", "LANDB_SUFFIX_OFFSET=5")
+	runUntil(t, bed, bed.PodEnv("node-1", "LANDB_SUFFIX_OFFSET=5"), 0, []string{"explain", "data"}, "data--load-5- data--load-5-", "vm-1 - data--load-1-")
+}
+
+func TestStatusSaysFirstThatNoLeaderIsAlive(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t)
+	pod := bed.PodEnv("node-1")
+	bed.AddIngressNodes("node-1")
+	bed.SetIngress("shop", "shop.cern.ch")
+	const first = "No leader is alive"
+	for _, end := range []func(*testbed.Agent){(*testbed.Agent).Stop, (*testbed.Agent).Kill} {
+		bed.StartAgent("node-1")
+		runUntil(t, bed, pod, 0, []string{"status"}, "1/1 Published", "Leader: node-1")
+		end(bed.Agent("node-1"))
+		runUntil(t, bed, pod, 2, []string{"status"}, first, "1/1 Published", "Leader: none")
+		if out := run(t, bed, pod, 2, "status", "node-1").Stdout; !strings.HasPrefix(out, first) {
+			t.Errorf("want %q first, got:\n%s", first, out)
+		}
+	}
+}
+
+func TestStatusFollowsWorkers(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t)
+	pod := bed.PodEnv("node-1")
+	bed.AddIngressNodes("node-1")
+	bed.AddNode(testbed.Node{Name: "worker-1", Annotations: keys{"landb.cern.ch/aliases": "nats"}})
+	bed.StartAgents("node-1", "worker-1")
+	runUntil(t, bed, pod, 0, []string{"status"}, "nats.cern.ch Node worker-1 1/1 Published")
+
+	end := bed.Cloud.Inject(standin.Always(standin.Call.IsWrite, standin.InternalError()))
+	bed.Annotate("worker-1", "landb.cern.ch/set=DB CLIENTS")
+	runUntil(t, bed, pod, 2, []string{"status"}, "worker-1 - SetsMissing", "500", `lacks the sets ["DB CLIENTS"]`)
+	run(t, bed, pod, 2, "status", "node-1", "worker-1")
+	run(t, bed, pod, 0, "status", "node-1")
+	end()
+	runUntil(t, bed, pod, 0, []string{"status"}, "worker-1 - Ready DB CLIENTS")
+}
+
+func TestStatusIsGreenOnlyWhileANameIsServed(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t)
+	pod := bed.PodEnv("node-1")
+	bed.Cloud.Refuse(500, "printer")
+	bed.AddNode(testbed.Node{Name: "node-1", Ingress: true, NotServing: true})
+	bed.SetIngress("shop", "shop.cern.ch")
+	bed.StartAgents("node-1")
+	runUntil(t, bed, pod, 2, []string{"status"}, "1/1 Published", "--serving-ports", "--ingress-service")
+	bed.SetServing("node-1", true)
+	runUntil(t, bed, pod, 0, []string{"status"})
+
+	// A new node can be waited for while another name is refused for good.
+	bed.SetIngress("printer", "printer.cern.ch")
+	bed.AddIngressNodes("node-2")
+	expect(t, run(t, bed, pod, 2, "status", "node-2").Stdout, "node-2 - Pending")
+	expect(t, run(t, bed, pod, 1, "status", "node-3").Stderr, `there is no Node "node-3"`)
+	bed.StartAgent("node-2")
+	runUntil(t, bed, pod, 0, []string{"status", "node-2"}, "1 of 1")
+	run(t, bed, pod, 2, "status")
+	bed.DeleteIngress("printer")
+
+	bed.Server("node-2").SetLocked(true)
+	bed.Kubectl("cordon", "node-2")
+	runUntil(t, bed, pod, 0, []string{"status"}, "node-2 1 Withdrawing", "409")
+	bed.Server("node-2").SetLocked(false)
+	runUntil(t, bed, pod, 0, []string{"status"}, "node-2 1 Withdrawn")
+
+	bed.SetReady("node-2", false)
+	bed.SetReady("node-1", false)
+	runUntil(t, bed, pod, 2, []string{"status"}, "1/1 NotServed", "node-1 0 Kept")
+	expectBreak(t, bed, pod, "serving NotServed", "shop")
 }
