@@ -86,6 +86,9 @@ func (c *Cluster) node(s *server) Node {
 			n.Problems = append(n.Problems, "it lacks "+Abridge(lacks)+", which another node has published")
 		}
 	}
+	if s.stored.Uncertain {
+		message = cmp.Or(message, "the outcome of its last write is unknown")
+	}
 	n.State, n.Message = StateOf(state), message
 	return n
 }

@@ -12,6 +12,7 @@ import (
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/preview"
 	"landb-alias-agent/agent/reason"
 )
 
@@ -55,7 +56,7 @@ func (c *Cluster) placements(name landb.Name) []Placement {
 func (c *Cluster) place(s *server, name landb.Name) Placement {
 	d, has := s.report.Find(name)
 	p := Placement{Node: s.Node.Name, ServerID: s.id, ServerName: s.name, Wanted: []string{}, Current: []string{}, server: s, decision: d}
-	own := named(s.own(), name)
+	own := preview.Named(s.own(), name)
 	view := placement.View{Belongs: has && d.Fate != placement.Remove || len(own) > 0 && s.Node.Ready}
 	switch {
 	case s.Node.Deleted:
@@ -73,7 +74,7 @@ func (c *Cluster) place(s *server, name landb.Name) Placement {
 	}
 	if has {
 		if p.Current, p.NotServing, p.lapsed = landb.Texts(entries), view.Cause, view.Lapsed; s.reading != nil {
-			p.Current = landb.Texts(named(s.entries, name))
+			p.Current = landb.Texts(preview.Named(s.reading.Has, name))
 		}
 	}
 	if view.Belongs {
@@ -94,19 +95,13 @@ func (c *Cluster) place(s *server, name landb.Name) Placement {
 		p.State, p.Message = StateOf(d.Reason), Describe(p.decision)
 	case !has && c.lacksEndpoint(s.Node, name):
 		p.State, p.Message = StateOf(reason.NoEndpoint), "the Service has no ready endpoint on the node"
-	case !has && !s.IsOwn(name):
-		p.State, p.Message = StateOf(reason.Withdrawn), cmp.Or(s.withdrawal(), view.Cause, reason.Withdrawn.Cause())
+	case !has && len(s.Node.Withdrawals) > 0:
+		p.State, p.Message = StateOf(reason.Withdrawn), s.Node.Withdrawals[0].Cause
+	case !has && view.Cause != "":
+		p.State, p.Message = StateOf(reason.Withdrawn), view.Cause
 	}
 	p.Reason = StateOf(p.fault)
 	return p
-}
-
-func named(entries []landb.Entry, name landb.Name) (found []landb.Entry) {
-	first, _ := slices.BinarySearchFunc(entries, name, func(e landb.Entry, name landb.Name) int { return cmp.Compare(e.Name, name) })
-	for i := first; i < len(entries) && entries[i].Name == name; i++ {
-		found = append(found, entries[i])
-	}
-	return found
 }
 
 // lacksEndpoint reports whether every request of the node's pool follows a Service that has no ready endpoint there.
@@ -117,14 +112,6 @@ func (c *Cluster) lacksEndpoint(node desired.Node, name landb.Name) bool {
 		}
 	}
 	return true
-}
-
-// withdrawal returns the cause of the first sign on the Node that it should give its names up.
-func (s *server) withdrawal() string {
-	if len(s.Node.Withdrawals) == 0 {
-		return ""
-	}
-	return s.Node.Withdrawals[0].Cause
 }
 
 func (s *server) whyMissing(name landb.Name) (reason.Reason, string) {
@@ -140,7 +127,7 @@ func (s *server) whyMissing(name landb.Name) (reason.Reason, string) {
 		return reason.ServerNotFound, s.reading.Err.Error()
 	case slices.Contains(r.Refused, name):
 		return cmp.Or(refused, reason.Refused), ""
-	case s.reading != nil && len(named(s.reading.OverQuota, name)) > 0, s.reading == nil && (slices.Contains(r.OverQuota, name) || overflows(r.OverQuota)):
+	case s.reading != nil && len(preview.Named(s.reading.OverQuota, name)) > 0, s.reading == nil && (slices.Contains(r.OverQuota, name) || overflows(r.OverQuota)):
 		return reason.OverQuota, ""
 	case r.Refusals == claim.TakesNoWrite, overflows(r.Refused):
 		return cmp.Or(refused, reason.Refused), ""

@@ -2,7 +2,6 @@ package status_test
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 
 	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/preview"
 	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/status"
@@ -239,7 +239,7 @@ var elsewhere = map[reason.Reason]string{
 func (w *world) shows(why reason.Reason) bool {
 	view := w.view()
 	if w.a().lost {
-		view = status.New(w.snapshot(), w.policy, w.now, status.Reading{Node: "a", Err: errors.New("404")})
+		view = status.New(w.snapshot(), w.policy, w.now, preview.New(preview.Inputs{Snapshot: w.snapshot(), Policy: w.policy, Now: w.now}).Servers...)
 	}
 	skips := view.State.Skipped()
 	for _, node := range view.State.Nodes() {

@@ -14,6 +14,7 @@ import (
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/preview"
 	"landb-alias-agent/agent/reason"
 )
 
@@ -25,20 +26,6 @@ func StateOf(why reason.Reason) State { return State(why.Word()) }
 
 // Is reports whether the state is the word for a reason.
 func (s State) Is(why reason.Reason) bool { return s == StateOf(why) }
-
-// Reading is what Nova says of one server of the cluster. It takes the place of the stored report.
-type Reading struct {
-	// Node is empty for a server that no Node has any more.
-	Node   string
-	Server nova.Server
-	// Err says why the node has no server.
-	Err error
-	// Number is the one that the node ends on, or landb.NoSuffix.
-	Number landb.Suffix
-	// Report is what Evaluate makes of the server, and OverQuota what its outcome leaves out.
-	Report    placement.Report
-	OverQuota []landb.Entry
-}
 
 // Cluster is the view of one snapshot. It is never changed.
 type Cluster struct {
@@ -59,22 +46,21 @@ type server struct {
 	// stored is the holder's report. Report is its placement, or the reading's.
 	stored  claim.Report
 	report  *placement.Report
-	reading *Reading
-	// entries are the reading's, sorted.
-	entries []landb.Entry
+	reading *preview.Server
 	number  landb.Suffix
 	view    func(landb.Name) placement.View
 }
 
 // New returns the view. The snapshot should have every Node and every Lease.
-func New(snapshot cluster.Snapshot, policy desired.Policy, now time.Time, readings ...Reading) *Cluster {
+// Readings are what Nova says of the cluster's servers. If given, they take the place of the stored reports.
+func New(snapshot cluster.Snapshot, policy desired.Policy, now time.Time, readings ...preview.Server) *Cluster {
 	facts := snapshot.Placement(policy, now)
 	c := &Cluster{State: facts.State, snapshot: snapshot}
 	c.requests = sync.OnceValue(c.requestsByHost)
-	read, leases := map[string]*Reading{}, claim.ByNode(snapshot.Nodes, snapshot.Leases)
-	for i, r := range readings {
-		if read[r.Node] = &readings[i]; r.Node != "" && r.Err == nil {
-			facts.Reports[r.Node] = &readings[i].Report
+	read, leases := map[string]*preview.Server{}, claim.ByNode(snapshot.Nodes, snapshot.Leases)
+	for _, r := range readings {
+		if !r.NotOurs && !r.Forgotten {
+			read[r.Node.Name], facts.Reports[r.Node.Name] = &r, &r.Report
 		}
 	}
 	ranking := placement.Rank(facts)
@@ -86,31 +72,28 @@ func New(snapshot cluster.Snapshot, policy desired.Policy, now time.Time, readin
 	}
 	slices.SortFunc(c.servers, func(a, b *server) int { return cmp.Compare(a.Node.Name, b.Node.Name) })
 	for _, r := range readings {
-		if r.Node == "" {
-			r.Report = placement.Report{Shared: landb.Names(r.Server.Metadata.Entries())}
-			c.add(ranking, desired.Node{Deleted: true}, nil, &r)
+		if r.Forgotten && !r.Unclaimed {
+			c.add(ranking, r.Node, nil, &r)
 		}
 	}
 	for _, l := range snapshot.Leases {
-		if len(readings) == 0 && !slices.ContainsFunc(leases[l.Holder.Node], l.SameHolder) {
-			node := desired.Node{Name: l.Holder.Node, Deleted: true}
-			same := slices.DeleteFunc(slices.Clone(snapshot.Leases), func(other claim.Lease) bool { return other.Holder != l.Holder })
-			leases[node.Name] = append(leases[node.Name], same...)
-			c.add(ranking, node, same, nil)
+		if name := l.Holder.Node; len(readings) == 0 && !slices.ContainsFunc(leases[name], l.SameHolder) {
+			left := slices.DeleteFunc(slices.Clone(snapshot.Leases), func(other claim.Lease) bool { return other.Holder != l.Holder })
+			leases[name] = append(leases[name], left...)
+			c.add(ranking, desired.Node{Name: name, Deleted: true}, left, nil)
 		}
 	}
 	return c
 }
 
-func (c *Cluster) add(ranking *placement.Ranking, node desired.Node, leases []claim.Lease, reading *Reading) {
+func (c *Cluster) add(ranking *placement.Ranking, node desired.Node, leases []claim.Lease, reading *preview.Server) {
 	lease, _ := claim.Reporting(leases)
 	s := &server{
 		Want: c.State.Want(node), view: ranking.Viewer(node), leases: leases, reading: reading,
 		id: lease.Holder.Server, number: lease.Number, stored: lease.Report, report: lease.Report.Placement,
 	}
 	if reading != nil {
-		s.id, s.name, s.entries, s.report = reading.Server.ID, reading.Server.Name, reading.Server.Metadata.Entries(), &reading.Report
-		if s.Numbered() {
+		if s.id, s.name, s.report = reading.ID, reading.Name, &reading.Report; s.Numbered() {
 			s.number = reading.Number
 		}
 	}

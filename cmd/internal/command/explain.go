@@ -83,18 +83,21 @@ func readHost(text string) string {
 
 // explain goes by the reports, unless it is given what Nova says.
 func (f facts) explain(host string, p *preview.Preview) explanation {
-	view := status.New(f.Snapshot, f.Policy, f.Now, readings(p)...)
+	var readings []preview.Server
+	var holders []preview.Holder
+	if p != nil {
+		readings, holders = p.Servers, p.Holders()
+	}
+	view := status.New(f.Snapshot, f.Policy, f.Now, readings...)
 	e := explanation{scope: f.scope, Explanation: view.Explain(host)}
 	for _, node := range view.Nodes() {
 		e.Approvals = append(e.Approvals, f.approvals(node.Node, slices.DeleteFunc(node.Holds, func(h placement.Held) bool {
 			return !slices.ContainsFunc(h.Names, func(name landb.Name) bool { return name.Host() == host })
 		}))...)
 	}
-	if p != nil {
-		for _, h := range p.Holders() {
-			if h.Name.Host() == host {
-				e.addHolder(h)
-			}
+	for _, h := range holders {
+		if h.Name.Host() == host {
+			e.addHolder(h)
 		}
 	}
 	return e

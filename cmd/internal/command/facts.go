@@ -8,7 +8,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"landb-alias-agent/agent/preview"
-	"landb-alias-agent/agent/status"
 )
 
 // facts is all that plan, explain and status read. Its methods do no I/O.
@@ -43,17 +42,4 @@ func (s *session) addProject(ctx context.Context, o Options, f facts) (facts, er
 	}
 	f.scope, f.Inputs.Project = s.scope, project
 	return f, nil
-}
-
-// readings returns what Nova says of the cluster's servers, or nothing if it was not read.
-func readings(p *preview.Preview) (all []status.Reading) {
-	if p == nil {
-		return nil
-	}
-	for _, s := range p.Servers {
-		if !s.NotOurs && !s.Unclaimed {
-			all = append(all, status.Reading{Node: s.Node.Name, Server: s.Server, Err: s.Err, Number: s.Number, Report: s.Report, OverQuota: s.OverQuota})
-		}
-	}
-	return all
 }

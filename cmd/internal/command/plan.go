@@ -155,7 +155,7 @@ func (f facts) plan() planReport {
 			r.Skipped = append(r.Skipped, status.NewRequest(skip.Value, skip.Object, skip.Reason))
 		}
 	}
-	r.Skipped = append(r.Skipped, status.New(f.Snapshot, f.Policy, f.Now, readings(p)...).Homeless()...)
+	r.Skipped = append(r.Skipped, status.New(f.Snapshot, f.Policy, f.Now, p.Servers...).Homeless()...)
 	for _, h := range p.Holders() {
 		if h.Leaving {
 			r.Handovers = append(r.Handovers, h)
