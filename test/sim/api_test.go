@@ -205,7 +205,9 @@ func (a *actor) store(object *coordinationv1.Lease) {
 	old, l := a.now().leases[object.Name], lease{read, object}
 	switch {
 	case !l.reportsAs(old):
-		a.lastWrite = time.Now()
+		if a.lastConfirmation = time.Now(); l.UID != old.UID || l.Report.Uncertain == old.Report.Uncertain {
+			a.lastWrite = time.Now()
+		}
 		a.logf("%s stores %s of %v: %s %v", a.name, object.Name, l.Holder, object.Annotations["landb.cern.ch/report"], l.Report.Refused)
 	case l.Pinged != old.Pinged:
 		a.logf("%s sets the ping on %s: %t", a.name, object.Name, l.Pinged)

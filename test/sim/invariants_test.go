@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/reason"
 )
 
 // The limits of the design. Nothing else excuses a lost name or an entry on two servers.
@@ -204,8 +205,12 @@ func (sim *simulation) judgeReport(by *actor, old, stored lease) {
 			sim.counts[tally("a hold is shown: "+why)]++
 		}
 	}
-	for _, service := range heldServices(report.Holds()) {
-		s.held[service] = time.Now()
+	for _, r := range report.Removals {
+		if r.Fate == placement.Hold && r.Reason != reason.LastCopy { // that one is of wanted names
+			for _, service := range heldServices([]placement.Held{{Names: r.Names, Sets: r.Sets}}) {
+				s.held[service] = time.Now()
+			}
+		}
 	}
 	for check, fails := range map[placement.Check]func(*state) bool{
 		placement.Network:    func(in *state) bool { return in.nodes[s.name].shows(noNetwork) },

@@ -104,6 +104,7 @@ func (sim *simulation) checkServer(s *server, delays bool) error {
 	switch byHand := slices.ContainsFunc(sortedKeys(have), func(service string) bool {
 		return sim.mayBeByHand(s, service) && !flags.asks(now, n, service)
 	}); {
+	case n.ready && sim.refusesAnyOf(n): // the mark waits for a write that would carry it
 	case len(have) == 0 && owner != "" && (n.ready || slices.Contains(flags.ids(), owner)):
 		return errors.New("want no mark")
 	case !n.ready:

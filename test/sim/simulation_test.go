@@ -127,7 +127,9 @@ func (sim *simulation) run() {
 		ok = sim.await(sim.unquiet) && sim.step(func() time.Duration {
 			sim.judgeLists()
 			sim.judgeStatus()
-			approved = sim.approveAll()
+			if approved = sim.approveAll(); approved {
+				return time.Minute
+			}
 			return 0
 		})
 	}

@@ -85,7 +85,8 @@ type world struct {
 	feeds     []*feed
 	trace     []string
 	counts    map[tally]int
-	// lastWrite is when a server or a Lease last changed, pings apart. lastConfirmation is when a Lease was last stored unchanged.
+	// lastWrite is when a server or a Lease last changed. lastConfirmation also counts what goes
+	// with an attempt at a write: a Lease that is stored unchanged, or as uncertain. Neither counts pings.
 	lastWrite, lastConfirmation time.Time
 }
 
