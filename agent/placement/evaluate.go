@@ -86,7 +86,7 @@ func (e *evaluation) giveUp() {
 		case i >= 0:
 			it.remove(cmp.Or(it.Cause, e.cause(e.node, c.question)))
 			it.Better = c.better[i].node.Name
-		case it.Fate == Remove: // the delay or a hold decides
+		case it.dropped, it.outsidePool && e.node.Ready: // the delay or a hold decides
 		case !e.node.Ready:
 			it.wait(reason.Kept, e.cause(e.node, desired.IsUp))
 		case c.answers[desired.IsStaying] == no:
