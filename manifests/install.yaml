@@ -36,6 +36,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Published")].lastTransitionTime
       name: Since
       type: date
+    - jsonPath: .status.conditions[?(@.type=="InDNS")].status
+      name: InDNS
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Published")].message
       name: Message
       priority: 1
@@ -61,8 +64,9 @@ spec:
                   such as 2/3.
                 type: string
               conditions:
-                description: The one condition, Published, is True while some server
-                  carries the name.
+                description: Published is True while some server carries the name,
+                  unless it is NotServed. InDNS is True while DNS gives the address
+                  of a node that carries it.
                 items:
                   properties:
                     lastTransitionTime:
@@ -74,17 +78,19 @@ spec:
                         to do about it.
                       type: string
                     reason:
-                      description: The same as state.
+                      description: For Published, the same as state. For InDNS, one
+                        of InDNS, Waiting, DNSDiffers and Unknown.
                       type: string
                     status:
-                      description: Unknown while the agents are too old to report.
+                      description: Unknown while no agent reports, or while DNS is
+                        not asked or does not answer.
                       enum:
                       - "True"
                       - "False"
                       - Unknown
                       type: string
                     type:
-                      description: Always Published.
+                      description: Published or InDNS.
                       type: string
                   required:
                   - type
@@ -94,6 +100,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              dnsExpectedTime:
+                description: When DNS should have the name, or should have had it,
+                  while it does not.
+                format: date-time
+                type: string
               host:
                 description: The name in DNS.
                 type: string
@@ -115,8 +126,8 @@ spec:
                 type: string
               state:
                 description: Published; Delayed or Held, if nothing asks for the name
-                  any more and it waits to be removed; or else the reason why it is
-                  not published.
+                  any more and it waits to be removed; NotServed, if no node that
+                  has it answers; or else the reason why it is not published.
                 type: string
             type: object
         type: object

@@ -29,6 +29,9 @@ spec:
         - name: Since
           type: date
           jsonPath: .status.conditions[?(@.type=="Published")].lastTransitionTime
+        - name: InDNS
+          type: string
+          jsonPath: .status.conditions[?(@.type=="InDNS")].status
         - name: Message
           type: string
           priority: 1
@@ -57,7 +60,7 @@ spec:
                   type: string
                   description: >-
                     Published; Delayed or Held, if nothing asks for the name any more and it waits to be removed;
-                    or else the reason why it is not published.
+                    NotServed, if no node that has it answers; or else the reason why it is not published.
                 carried:
                   type: string
                   description: How many of the nodes that should carry the name do, such as 2/3.
@@ -75,9 +78,15 @@ spec:
                   type: string
                   format: date-time
                   description: When a Delayed name leaves the last of its servers, unless it is asked for again.
+                dnsExpectedTime:
+                  type: string
+                  format: date-time
+                  description: When DNS should have the name, or should have had it, while it does not.
                 conditions:
                   type: array
-                  description: The one condition, Published, is True while some server carries the name.
+                  description: >-
+                    Published is True while some server carries the name, unless it is NotServed.
+                    InDNS is True while DNS gives the address of a node that carries it.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
                   items:
@@ -86,14 +95,14 @@ spec:
                     properties:
                       type:
                         type: string
-                        description: Always Published.
+                        description: Published or InDNS.
                       status:
                         type: string
                         enum: ["True", "False", "Unknown"]
-                        description: Unknown while the agents are too old to report.
+                        description: Unknown while no agent reports, or while DNS is not asked or does not answer.
                       reason:
                         type: string
-                        description: The same as state.
+                        description: For Published, the same as state. For InDNS, one of InDNS, Waiting, DNSDiffers and Unknown.
                       message:
                         type: string
                         description: When DNS should follow, or what is wrong and what to do about it.
