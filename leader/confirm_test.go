@@ -13,23 +13,23 @@ import (
 	"landb-alias-agent/agent/nova"
 )
 
-// bareWitness is a cloud in which only the server of node "a" carries anything.
-type bareWitness struct{ *still }
+// bareOthers is a cloud in which only the server of node "a" carries anything.
+type bareOthers struct{ *still }
 
-func (b bareWitness) Metadata(ctx context.Context, id nova.ServerID) (landb.Metadata, error) {
+func (b bareOthers) Metadata(ctx context.Context, id nova.ServerID) (landb.Metadata, error) {
 	if id != "s-a" {
 		return landb.Metadata{}, nil
 	}
 	return b.still.Metadata(ctx, id)
 }
 
-func TestAWitnessThatFailsForTheAliasesDoesNotServeForTheSet(t *testing.T) {
+func TestABetterNodeThatFailsForTheAliasesDoesNotServeForTheSet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStill(node("a", false, true), node("b", true, true))
 		s.metadata["landb-set"] = "WEB"
 		want := maps.Clone(s.metadata)
 		l := s.leader(desired.Policy{KeepLast: true}, s)
-		l.config.Cloud = bareWitness{s}
+		l.config.Cloud = bareOthers{s}
 		if leadFor(t, l, 10*time.Minute); !maps.Equal(s.metadata, want) {
 			t.Errorf("the kept node's server has %v, want %v", s.metadata, want)
 		}

@@ -3,15 +3,17 @@ package leader
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
-	"landb-alias-agent/agent/suffix"
+	"landb-alias-agent/agent/placement"
 )
 
 var epoch = time.Unix(1000, 0)
@@ -20,23 +22,25 @@ func node(name string, ready, ingress bool) desired.Node {
 	return desired.Node{Name: name, UID: types.UID(name), ProviderID: "openstack:///s-" + name, Ready: ready, Ingress: ingress}
 }
 
-func claim(name string, server nova.ServerID) suffix.Claim {
-	return suffix.Claim{Holder: suffix.Holder{Node: name, Server: server}, UID: types.UID(name)}
+// claimOf reports that the server has the name "shop".
+func claimOf(name string, server nova.ServerID) claim.Lease {
+	report := &placement.Report{Shared: []landb.Name{"shop"}, Settings: desired.Policy{}.Digest()}
+	return claim.Lease{Holder: claim.Holder{Node: name, Server: server}, Report: claim.Report{Placement: report}, UID: types.UID(name), Version: "1"}
 }
 
 func TestDetectorReportsEachFindingOnce(t *testing.T) {
 	var d detector
 	snapshot := cluster.Snapshot{
-		Inputs: desired.Inputs{Nodes: []desired.Node{
+		Inputs: desired.Inputs{SourcesUnknown: true, Nodes: []desired.Node{
 			node("well", true, true), node("dead", false, false), node("moved", true, true), node("plain", true, false),
 			{Name: "unnamed", UID: "unnamed"}, {Name: "k3s", UID: "k3s", ProviderID: "k3s://k3s"}, {Name: "foreign", UID: "foreign", ProviderID: "aws:///x"},
 		}},
-		Claims: []suffix.Claim{claim("well", "s-well"), claim("gone", "s-gone"), claim("moved", "s-old"), claim("plain", "s-plain")},
+		Leases: []claim.Lease{claimOf("well", "s-well"), claimOf("gone", "s-gone"), claimOf("moved", "s-old"), claimOf("plain", "s-plain")},
 	}
 	look := func(after time.Duration, want string) {
 		t.Helper()
 		now := epoch.Add(after)
-		findings, _ := d.detect(desired.Policy{}.Decide(snapshot.Inputs, now), snapshot, now)
+		findings, _ := d.detect(placement.Rank(snapshot.Placement(desired.Policy{}, now)), snapshot.Leases)
 		var got string
 		for _, f := range findings {
 			got += fmt.Sprintf("%s%s:%s ", f.target.server, f.target.nodeName, f.trigger)
@@ -46,47 +50,49 @@ func TestDetectorReportsEachFindingOnce(t *testing.T) {
 		}
 	}
 	look(0, "s-gone:deleted s-old:replaced s-dead:not_ready unnamed:not_ready k3s:not_ready ")
-	look(challengeAfter-1, "")
-	look(challengeAfter, "s-plain:abandoned ")
-	snapshot.Nodes, snapshot.Claims = snapshot.Nodes[1:], snapshot.Claims[1:]
+	look(pingAfter-1, "")
+	look(pingAfter, "s-plain:abandoned ")
+	snapshot.Nodes, snapshot.Leases = snapshot.Nodes[1:], snapshot.Leases[1:]
 	look(11*time.Second, "s-well:deleted ")
-	look(time.Hour, "")
+	look(pingPeriod, "")
+	look(pingAfter+pingPeriod, "s-plain:abandoned ")
 }
 
-func TestDecision(t *testing.T) {
+func TestWhatIsLeftOnAServer(t *testing.T) {
 	plain := node("a", true, false)
 	plain.Aliases, plain.Sets = []string{"own", "unwritten"}, []string{"S"}
-	kept := node("a", false, true)
-	kept.Since = epoch
-	state := desired.Policy{Grace: time.Minute}.Decide(desired.Inputs{}, epoch)
-	const whole, nothing = "[app--load-0- own] [S]", "[] []"
+	renamed := node("b", true, true)
+	renamed.ProviderID = "openstack:///s-a"
+	const whole, nothing = "[own shop--load-0-] [S]", "[] []"
 	for name, tc := range map[string]struct {
-		referrers []desired.Node
-		trigger   trigger
-		owner     string
-		left      string
-		revoked   bool
+		nodes   []desired.Node
+		owner   string
+		limit   time.Duration
+		left    string
+		revoked bool
 	}{
-		"no Node":                       {nil, deleted, "c", nothing, true},
-		"a dead Node, unmarked":         {[]desired.Node{node("a", false, true)}, notReady, "", nothing, true},
-		"marked by another cluster":     {nil, deleted, "other", whole, true},
-		"back to Ready":                 {[]desired.Node{node("a", true, true)}, notReady, "c", whole, false},
-		"within its grace":              {[]desired.Node{kept}, notReady, "c", whole, false},
-		"Ready under another name":      {[]desired.Node{node("a", false, true), node("b", true, true)}, notReady, "c", whole, true},
-		"abandoned":                     {[]desired.Node{plain}, abandoned, "c", "[own] [S]", true},
-		"not abandoned yet":             {[]desired.Node{plain}, replaced, "c", whole, false},
-		"abandoned, then labelled anew": {[]desired.Node{node("a", true, true)}, abandoned, "c", whole, false},
+		"no Node":                   {nil, "c", time.Second, nothing, true},
+		"a dead Node, unmarked":     {[]desired.Node{node("a", false, true)}, "", time.Hour, nothing, true},
+		"marked by another cluster": {nil, "other", time.Hour, whole, true},
+		"Ready":                     {[]desired.Node{node("a", true, true)}, "c", time.Hour, whole, false},
+		"within its grace":          {[]desired.Node{node("a", false, true)}, "c", 59 * time.Second, whole, false},
+		"Ready under another name":  {[]desired.Node{node("a", false, true), renamed}, "c", time.Hour, whole, true},
+		"abandoned":                 {[]desired.Node{plain}, "c", 13 * time.Second, "[own] [S]", true},
+		"not abandoned yet":         {[]desired.Node{plain}, "c", 11 * time.Second, whole, false},
 	} {
-		have := landb.Metadata{"landb-alias": "app--load-0-,own", "landb-set": "S", "k8s-landb-owner": tc.owner}
-		v := decide(state, tc.referrers)
-		if want, off := v.offIngress(); off && tc.trigger == abandoned {
-			v.trim = new(want.Gate(have.Entries(), desired.Past{Claimed: true}, epoch))
-		}
-		aliases, set := v.calls(have, "c")
-		have = have.After(aliases...).After(set...)
-		if left := fmt.Sprint(have.Entries(), have.Sets()); left != tc.left || v.revokes(claim("a", "s-a")) != tc.revoked {
-			t.Errorf("%s: left %s, revoked %v", name, left, v.revokes(claim("a", "s-a")))
-		}
+		synctest.Test(t, func(t *testing.T) {
+			s := newStill(tc.nodes...)
+			for i := range s.snapshot.Nodes {
+				s.snapshot.Nodes[i].Since = time.Now()
+			}
+			s.snapshot.Leases = []claim.Lease{claimOf("a", "s-a")}
+			s.metadata = landb.Metadata{"landb-alias": "shop--load-0-,own", "landb-set": "S", "k8s-landb-owner": tc.owner}
+			leadFor(t, s.leader(desired.Policy{Grace: time.Minute}, s), tc.limit)
+			claims, _ := s.Claims(t.Context())
+			if left := fmt.Sprint(s.metadata.Entries(), s.metadata.Sets()); left != tc.left || (len(claims) == 0) != tc.revoked {
+				t.Errorf("%s: left %s and %d claims", name, left, len(claims))
+			}
+		})
 	}
 }
 

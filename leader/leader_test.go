@@ -17,17 +17,19 @@ import (
 	"k8s.io/klog/v2"
 
 	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/placement"
+	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
-	"landb-alias-agent/agent/suffix"
 )
 
 var errDown = errors.New("it is down")
 
-// still is a cluster that never changes, and a cloud in which only the server of node "a" does.
+// still is a cluster in which only the leader changes anything, and a cloud in which only the server of node "a" does.
 // Stories with agents in them belong in the simulation.
 type still struct {
 	Cloud
@@ -38,25 +40,44 @@ type still struct {
 
 	mu       sync.Mutex
 	metadata landb.Metadata
+	changed  func()
 }
 
 func newStill(nodes ...desired.Node) *still {
 	pass := func(context.Context) error { return nil }
 	s := &still{metadata: landb.Metadata{"landb-alias": "shop--load-0-"}, beforeNode: pass, beforeRead: pass, beforeWrite: pass}
 	for _, n := range nodes {
-		s.snapshot.Nodes, s.snapshot.Claims = append(s.snapshot.Nodes, n), append(s.snapshot.Claims, claim(n.Name, nova.ServerID("s-"+n.Name)))
+		s.snapshot.Nodes, s.snapshot.Leases = append(s.snapshot.Nodes, n), append(s.snapshot.Leases, claimOf(n.Name, nova.ServerID("s-"+n.Name)))
 	}
+	s.ask("shop.cern.ch", "")
 	return s
 }
 
-func (s *still) Watch(ctx context.Context, changed func()) { changed(); <-ctx.Done() }
-func (s *still) Snapshot() (cluster.Snapshot, error)       { return s.snapshot, s.unsynced }
+func (s *still) ask(host, class string) {
+	s.snapshot.Requests = append(s.snapshot.Requests, source.Request{Host: host, Source: &source.Source{Classes: source.ParseClasses(class), Object: source.Object{Kind: "Ingress"}}})
+}
+
+func (s *still) Watch(ctx context.Context, changed func()) {
+	s.mu.Lock()
+	s.changed = changed
+	s.mu.Unlock()
+	changed()
+	<-ctx.Done()
+}
+
+func (s *still) Snapshot() (cluster.Snapshot, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.snapshot, s.unsynced
+}
+
 func (s *still) Nodes(context.Context) ([]desired.Node, error) {
 	return s.snapshot.Nodes, nil
 }
 
 func (s *still) Node(ctx context.Context, name string) (desired.Node, bool, error) {
-	n, exists := s.snapshot.Node(name)
+	snapshot, _ := s.Snapshot()
+	n, exists := snapshot.Node(name)
 	return n, exists, s.beforeNode(ctx)
 }
 
@@ -87,14 +108,52 @@ func (s *still) cleared() bool {
 	return len(s.metadata) == 0
 }
 
-type keptClaims struct{}
+func (s *still) Update(ctx context.Context, _ nova.ServerID, post landb.Metadata) (landb.Metadata, error) {
+	err := s.beforeWrite(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		maps.Copy(s.metadata, post)
+	}
+	return nil, err
+}
 
-func (keptClaims) Delete(context.Context, suffix.Claim) error { return nil }
+func (s *still) Claims(context.Context) ([]claim.Lease, error) {
+	snapshot, _ := s.Snapshot()
+	return slices.DeleteFunc(slices.Clone(snapshot.Leases), func(l claim.Lease) bool { return !l.IsClaim() }), nil
+}
+
+// leases stores claims in the snapshot, and drops the nodes' own Leases.
+type leases struct{ *still }
+
+func (leases) NodeLease(context.Context, string) (*claim.Lease, error) { return nil, nil }
+
+func (leases) Create(_ context.Context, lease claim.Lease) (claim.Lease, error) { return lease, nil }
+
+func (l leases) Update(_ context.Context, lease claim.Lease) (claim.Lease, error) {
+	next := lease
+	next.Version += "1"
+	return next, l.replace(lease, next)
+}
+
+func (l leases) Delete(_ context.Context, lease claim.Lease) error { return l.replace(lease) }
+
+func (l leases) replace(old claim.Lease, with ...claim.Lease) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	i := slices.IndexFunc(l.snapshot.Leases, func(l claim.Lease) bool { return l.UID == old.UID && l.Version == old.Version })
+	if i < 0 {
+		return claim.ErrConflict
+	}
+	l.snapshot.Leases = slices.Replace(slices.Clone(l.snapshot.Leases), i, i+1, with...)
+	l.changed()
+	return nil
+}
 
 func (s *still) leader(policy desired.Policy, sources View) *Leader {
 	return New(Config{
-		ClusterID: "c", Policy: policy, SweepPeriod: time.Hour, NodesAndClaims: s, NodesAndSources: sources,
-		Nodes: s, Claims: keptClaims{}, Cloud: s, CanRead: s.beforeRead, StepsDown: true, Events: &record.FakeRecorder{},
+		ClusterIDs: []landb.ClusterID{"c"}, Policy: policy, SweepPeriod: time.Hour, NodesAndClaims: s, NodesAndSources: sources,
+		Nodes: s, Leases: leases{s}, Cloud: s, CanRead: s.beforeRead, Events: &record.FakeRecorder{},
 	})
 }
 
@@ -141,8 +200,8 @@ func TestNoWriteBeginsOnAnOldConfirmation(t *testing.T) {
 		api, nova time.Duration
 		cleared   bool
 	}{
-		"the witness's server is slow to read": {time.Millisecond, 5 * time.Second, true},
-		"the API server is slow":               {2 * time.Second, 0, false},
+		"the better node's server is slow to read": {time.Millisecond, 5 * time.Second, true},
+		"the API server is slow":                   {2 * time.Second, 0, false},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newStill(node("a", false, true), node("b", true, true))
@@ -153,7 +212,7 @@ func TestNoWriteBeginsOnAnOldConfirmation(t *testing.T) {
 				return taking(tc.api, nil)(ctx)
 			}
 			s.beforeWrite = func(context.Context) error {
-				if age := time.Since(asked[len(asked)-2]); age > time.Second { // the node's, which is read before the witness's
+				if age := time.Since(asked[len(asked)-2]); age > time.Second { // the node's, which is read before the better one's
 					t.Errorf("%s: a write began on a confirmation %s old", name, age)
 				}
 				return nil
@@ -170,7 +229,7 @@ func TestOnlyTheGuardWaitsForSources(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			// With no source in sight every name looks unwanted, and b looks fit to take over.
 			s, sources := newStill(node("a", true, false), node("b", true, true)), newStill()
-			sources.unsynced = errDown
+			s.snapshot.SourcesUnknown, sources.unsynced = true, errDown
 			if leadFor(t, s.leader(desired.Policy{Guard: guard}, sources), time.Hour); s.cleared() == guard {
 				t.Errorf("guard=%t: the server has %v", guard, s.metadata)
 			}
@@ -182,8 +241,8 @@ func TestAStoredWaitIsTimedByTheLeadersClock(t *testing.T) {
 	for limit, cleared := range map[time.Duration]bool{10 * time.Minute: false, 11 * time.Minute: true} {
 		synctest.Test(t, func(t *testing.T) {
 			s := newStill(node("a", true, false))
-			terms := desired.Terms{Wait: desired.Delayed, Approved: true, Until: time.Now().Add(-time.Hour)}
-			s.snapshot.Claims[0].Report.Inventory = &desired.Inventory{Removals: []desired.Removal{{Terms: terms, Names: []landb.Name{"shop"}}}}
+			waits, report := placement.Decision{Fate: placement.Wait, Reason: reason.Delayed, Until: time.Now().Add(-time.Hour)}, s.snapshot.Leases[0].Report.Placement
+			s.snapshot.Requests, report.Shared, report.Removals = nil, nil, []placement.Removal{{Decision: waits, Names: report.Shared}}
 			if leadFor(t, s.leader(desired.Policy{Guard: true}, s), limit); s.cleared() != cleared {
 				t.Errorf("after %s the server has %v", limit, s.metadata)
 			}
@@ -194,9 +253,10 @@ func TestAStoredWaitIsTimedByTheLeadersClock(t *testing.T) {
 func TestSkippedHostsAreCountedByReason(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStill()
+		s.snapshot.Requests = nil
 		for _, text := range []string{"*.a.cern.ch nginx", "*.b.cern.ch nginx", "c.cern.ch other", "d.example.org nginx", "e.cern.ch nginx"} {
 			host, class, _ := strings.Cut(text, " ")
-			s.snapshot.Requests = append(s.snapshot.Requests, source.Request{Host: host, Classes: source.ParseClasses(class), Object: source.Object{Kind: "Ingress"}})
+			s.ask(host, class)
 		}
 		l := s.leader(desired.Policy{IngressClasses: source.ParseClasses("nginx")}, s)
 		var wg sync.WaitGroup
@@ -204,8 +264,8 @@ func TestSkippedHostsAreCountedByReason(t *testing.T) {
 		synctest.Wait()
 		series := testutil.CollectAndCount(l.metrics.skipped)
 		var got []float64
-		for _, reason := range []string{"Wildcard", "ClassNotAdmitted", "TooLong", "OtherDomain"} {
-			got = append(got, testutil.ToFloat64(l.metrics.skipped.WithLabelValues(reason)))
+		for _, why := range []string{"Wildcard", "ClassNotAdmitted", "TooLong", "OtherDomain"} {
+			got = append(got, testutil.ToFloat64(l.metrics.skipped.WithLabelValues(why)))
 		}
 		if !slices.Equal(got, []float64{2, 1, 0, 0}) || testutil.CollectAndCount(l.metrics.skipped) != series+1 {
 			t.Errorf("got %v, or a series for other domains, or none for a reason that no host has", got)

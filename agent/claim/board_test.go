@@ -13,6 +13,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/placement"
 	"landb-alias-agent/agent/source"
 )
 
@@ -22,21 +23,21 @@ func holder(node string) Holder { return Holder{node, nova.ServerID("id-" + node
 
 // world has a Ready ingress node for each lower-case letter and a kept one for each
 // capital. The Nth letter of claimed holds number N, and a dot leaves it free.
-func world(policy desired.Policy, nodes, claimed string) (*desired.State, []Claim) {
+func world(policy desired.Policy, nodes, claimed string) (*desired.State, []Lease) {
 	now := time.Unix(1000, 0)
 	policy.Grace = time.Minute
-	in := desired.Inputs{Requests: []source.Request{{Host: "app.cern.ch", Object: source.Object{Kind: "Ingress"}}}}
+	in := desired.Inputs{Requests: []source.Request{{Host: "app.cern.ch", Source: &source.Source{Object: source.Object{Kind: "Ingress"}}}}}
 	for letter := range strings.SplitSeq(nodes, "") {
 		name := strings.ToLower(letter)
 		in.Nodes = append(in.Nodes, desired.Node{Name: name, Ingress: true, Ready: name == letter, Since: now})
 	}
-	var claims []Claim
+	var claims []Lease
 	for n, letter := range strings.Split(claimed, "") {
 		if letter != "." {
-			claims = append(claims, Claim{Number: landb.Suffix(n), Holder: holder(letter)})
+			claims = append(claims, Lease{Number: landb.Suffix(n), Holder: holder(letter)})
 		}
 	}
-	return policy.Decide(in, now), claims
+	return policy.Decide(in), claims
 }
 
 func TestChoose(t *testing.T) {
@@ -79,7 +80,7 @@ func TestAClaimOnAnotherServerIsNotMine(t *testing.T) {
 	}
 }
 
-func TestForecast(t *testing.T) {
+func TestNumbers(t *testing.T) {
 	servers := []nova.Server{
 		{ID: "id-a", Name: "a", Metadata: landb.Metadata{"landb-alias": "app--load-4-"}},
 		{ID: "id-b", Name: "b", Metadata: landb.Metadata{"landb-alias": "app--load-4-"}},
@@ -87,7 +88,7 @@ func TestForecast(t *testing.T) {
 	}
 	for sticky, want := range map[bool]string{false: "map[a:0 b:1 c:2 d:3]", true: "map[a:4 b:0 c:2 d:1]"} {
 		state, claims := world(desired.Policy{Sticky: sticky}, "abcd", "xd")
-		if got := fmt.Sprint(Forecast(state, claims, servers)); got != want {
+		if got := fmt.Sprint(Numbers(placement.Rank(placement.Cluster{State: state}), claims, servers)); got != want {
 			t.Errorf("sticky %v: got %s, want %s", sticky, got, want)
 		}
 	}
@@ -110,18 +111,40 @@ spec:
 `), &stored); err != nil {
 		t.Fatal(err)
 	}
-	claim := Claim{Number: 12, Holder: holder("a"), Report: Report{Refused: []landb.Name{"x", "y"}, OverQuota: []landb.Name{"z"}}, UID: "u", Version: "7"}
-	if diff := cmp.Diff([]Claim{claim}, ReadLease(&stored)); diff != "" {
+	claim := Lease{Number: 12, Holder: holder("a"), Report: Report{Refused: []landb.Name{"x", "y"}, OverQuota: []landb.Name{"z"}}, UID: "u", Version: "7"}
+	read, _ := Read(&stored)
+	if diff := cmp.Diff(claim, read, cmp.AllowUnexported(Lease{})); diff != "" {
 		t.Errorf("read (-want +got):\n%s", diff)
 	}
-	written := claim.lease()
+	written := claim.object(time.Now())
 	written.Spec.RenewTime = nil
 	if diff := cmp.Diff(&stored, written); diff != "" {
 		t.Errorf("written (-want +got):\n%s", diff)
 	}
-	for _, stored.Name = range []string{"landb-leader", "12", "landb-suffix-012", "landb-suffix--1"} {
-		if claims := ReadLease(&stored); claims != nil {
-			t.Errorf("%s was read as %v", stored.Name, claims)
+	for _, stored.Name = range []string{"landb-leader", "12", "landb-suffix-012", "landb-suffix--1", "landb-node-b"} {
+		if read, ours := Read(&stored); ours {
+			t.Errorf("%s was read as %v", stored.Name, read)
 		}
+	}
+}
+
+func TestANodeLeaseIsNamedAfterItsNode(t *testing.T) {
+	for _, node := range []string{"a", strings.Repeat("a.", 126) + "a"} {
+		object := Lease{Number: none, Holder: holder(node)}.object(time.Now())
+		read, ours := Read(object)
+		if !ours || read.IsClaim() || read.Holder.Node != node || len(object.Name) > 253 || node == "a" && object.Name != "landb-node-a" || object.Labels[NodeLeasesSelector] == "" {
+			t.Errorf("%s with the labels %v reads as %+v", object.Name, object.Labels, read)
+		}
+	}
+}
+
+func TestAnAgeComparesNoTwoClocks(t *testing.T) {
+	node, api := time.Unix(5e8, 0), time.Unix(1e9, 0)
+	lease := Lease{Reported: node.Add(time.Minute), Written: api}
+	if got := lease.Age(node, api.Add(time.Hour)); got != time.Hour+time.Minute {
+		t.Errorf("got %s", got)
+	}
+	if got := lease.WithPing().object(api).Spec.RenewTime.Time; !got.Equal(lease.Reported) {
+		t.Errorf("a ping stamps the agent's report with the leader's time, %s", got)
 	}
 }

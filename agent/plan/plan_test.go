@@ -17,6 +17,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/placement"
 	"landb-alias-agent/agent/source"
 )
 
@@ -34,8 +35,10 @@ type world struct {
 	node   desired.Node
 	in     desired.Inputs
 	server landb.Metadata
-	claims []suffix.Claim
-	quota  int
+	claims []claim.Lease
+	// nodeLease is the node's own.
+	nodeLease *claim.Lease
+	quota     int
 	// others are further ingress nodes, with no agents, and servers is theirs.
 	others  []desired.Node
 	servers []nova.Server
@@ -56,13 +59,15 @@ func newWorld(t *testing.T, names ...string) *world {
 	return w
 }
 
-func (w *world) restart() { w.memory = New(Config{ClusterID: cluster, Resync: 24 * time.Hour}) }
+func (w *world) restart() {
+	w.memory = New(Config{ClusterIDs: []landb.ClusterID{cluster}, Resync: 24 * time.Hour})
+}
 
 // ask takes each name's first letter for its namespace.
 func (w *world) ask(names ...string) {
 	w.in.Requests = nil
 	for _, name := range names {
-		w.in.Requests = append(w.in.Requests, source.Request{Host: name + landb.Domain, Object: source.Object{Kind: "Ingress", Namespace: name[:1], Name: name}})
+		w.in.Requests = append(w.in.Requests, source.Request{Host: name + landb.Domain, Source: &source.Source{Object: source.Object{Kind: "Ingress", Namespace: name[:1], Name: name}}})
 	}
 }
 
@@ -78,16 +83,15 @@ func (w *world) refuse(text string) {
 
 func (w *world) observe() Observed {
 	w.in.Nodes = append([]desired.Node{w.node}, w.others...)
-	state := w.policy.Decide(w.in, w.now)
-	return Observed{State: state, Want: state.Want(w.node), Synced: true, Watched: true, Claims: w.claims}
+	return Observed{State: w.policy.Decide(w.in), Node: w.node, Synced: true, Claims: w.claims}
 }
 
 // step takes one action. Asking twice must give the same answer, and leave the memory as it was.
 func (w *world) step() (Action, Outcome) {
 	w.memory = w.memory.Observe(w.now, w.observe())
-	before := fmt.Sprint(w.memory.aliases, w.memory.timers, w.memory.server, w.memory.goal)
+	before := fmt.Sprint(w.memory.refusals, w.memory.timers, w.memory.server, w.memory.goal)
 	a, status := Next(w.now, w.memory)
-	if again, _ := Next(w.now, w.memory); !reflect.DeepEqual(a, again) || before != fmt.Sprint(w.memory.aliases, w.memory.timers, w.memory.server, w.memory.goal) {
+	if again, _ := Next(w.now, w.memory); !reflect.DeepEqual(a, again) || before != fmt.Sprint(w.memory.refusals, w.memory.timers, w.memory.server, w.memory.goal) {
 		w.t.Fatalf("asking changed something: first %+v, then %+v", a, again)
 	}
 	out := w.answer(a)
@@ -97,16 +101,25 @@ func (w *world) step() (Action, Outcome) {
 
 func (w *world) answer(a Action) Outcome {
 	out := Outcome{Server: "s", Quota: w.quota, Servers: w.servers}
-	if a.Confirm != nil && a.Confirm.Claim != nil {
-		a.Claim, out.Stored = *a.Confirm.Claim, a.Confirm.Claim
-	} else if a.Verb == CreateClaim || a.Verb == UpdateClaim {
-		out.Stored = &a.Claim
+	if a.OnNodeLease() {
+		if a.Verb == DeleteLease {
+			w.nodeLease = nil
+		} else if a.Verb != ReadLease {
+			w.nodeLease = &a.Lease
+		}
+		out.Stored = w.nodeLease
+		return out
 	}
-	if out.Stored != nil || a.Verb == DeleteClaim {
-		w.claims = slices.DeleteFunc(slices.Clone(w.claims), func(c suffix.Claim) bool { return c.Number == a.Claim.Number })
+	if a.Confirm != nil && a.Confirm.Lease != nil {
+		a.Lease, out.Stored = *a.Confirm.Lease, a.Confirm.Lease
+	} else if a.Verb == CreateLease || a.Verb == UpdateLease {
+		out.Stored = &a.Lease
+	}
+	if out.Stored != nil || a.Verb == DeleteLease {
+		w.claims = slices.DeleteFunc(slices.Clone(w.claims), func(c claim.Lease) bool { return c.Number == a.Lease.Number })
 	}
 	if out.Stored != nil {
-		w.claims = append(w.claims, a.Claim)
+		w.claims = append(w.claims, a.Lease)
 	}
 	for _, call := range a.Calls {
 		if w.fails != nil {
@@ -165,9 +178,9 @@ func many(namespace string, count int) []string {
 func TestANewHostTakesAReadAWriteAndAReport(t *testing.T) {
 	w := newWorld(t, "a")
 	w.ask("a", "b")
-	for _, want := range []Verb{ReadServer, Write, UpdateClaim, Wait} {
+	for _, want := range []Verb{ReadServer, Write, UpdateLease, Wait} {
 		a, _ := w.step()
-		if reported := len(w.claims[0].Report.Inventory.Shared); a.Verb != want || (reported == 2) != (want == UpdateClaim || want == Wait) {
+		if reported := len(w.claims[0].Report.Placement.Shared); a.Verb != want || (reported == 2) != (want == UpdateLease || want == Wait) {
 			t.Fatalf("got %q with %d names reported, want %q, and the name reported only once it has landed", a.Verb, reported, want)
 		}
 	}
@@ -264,15 +277,15 @@ func TestWrites(t *testing.T) {
 
 func TestAnAgentThatCannotReadItsServerReportsThatOnceOnEachClaim(t *testing.T) {
 	w := newWorld(t, "a")
-	w.claims = append(w.claims, suffix.Claim{Number: 1, Holder: w.claims[0].Holder})
+	w.claims = append(w.claims, claim.Lease{Number: 1, Holder: w.claims[0].Holder})
 	w.restart()
 	w.memory = w.memory.Observe(w.now, w.observe()).After(w.now, Action{Verb: ReadServer}, Outcome{Server: "s", Err: errOutage})
-	for _, want := range []Verb{UpdateClaim, UpdateClaim, Wait} {
+	for _, want := range []Verb{ReadLease, UpdateLease, UpdateLease, Wait} {
 		if a, _ := w.step(); a.Verb != want {
 			t.Fatalf("got %q, want %q", a.Verb, want)
 		}
 	}
-	if got := w.claims[0].Report; got.Error != "503" || !got.Inventory.Vouches("a") {
+	if got := w.claims[0].Report; got.Error != "503" || !got.Placement.Has("a") {
 		t.Errorf("the report is %+v", got)
 	}
 }
@@ -286,7 +299,7 @@ func TestNoNumberIsTakenAfterAFailedAdoption(t *testing.T) {
 	w.servers = []nova.Server{{ID: "sz", Name: "z", Metadata: landb.Metadata{"landb-alias": "a--load-0-"}}}
 	for {
 		w.memory = w.memory.Observe(w.now, w.observe())
-		if a, _ := Next(w.now, w.memory); a.Verb == CreateClaim {
+		if a, _ := Next(w.now, w.memory); a.Verb == CreateLease {
 			w.memory, w.now = w.memory.After(w.now, a, Outcome{Unconfirmed: errors.New("no answer")}), w.now.Add(time.Minute)
 			break
 		}
@@ -297,23 +310,42 @@ func TestNoNumberIsTakenAfterAFailedAdoption(t *testing.T) {
 	}
 }
 
-func TestALastCopyIsGuardedByAClaimThatTheCacheLacks(t *testing.T) {
+func TestALastCopyIsHeldWithOrWithoutAClaim(t *testing.T) {
 	w := newWorld(t, "a")
-	w.policy.Guard = true
+	w.policy.Guard, w.node.Ingress, w.claims = true, false, nil
 	w.restart()
-	for _, ingress := range []bool{true, false} {
-		w.node.Ingress = ingress
-		stale := w.observe()
-		stale.Claims = nil
-		w.memory = w.memory.Observe(w.now, stale)
-		a, _ := Next(w.now, w.memory)
-		if !ingress && a.Verb != ListClaims {
-			t.Fatalf("got %q, want the claims listed before anything is removed", a.Verb)
-		}
-		w.memory = w.memory.After(w.now, a, w.answer(a))
+	if writes := w.run(time.Hour); len(writes) > 0 || len(w.claims) != 1 || len(w.claims[0].Report.Placement.Holds()) != 1 {
+		t.Errorf("got the writes %q and the claims %+v, want the number adopted and the name held", writes, w.claims)
 	}
-	if writes := w.run(time.Hour); len(writes) > 0 {
-		t.Errorf("got %q", writes)
+}
+
+func TestAReportMovesToTheNodesLeaseBeforeTheLastClaimGoes(t *testing.T) {
+	w := newWorld(t, "a")
+	w.policy.DNSLag, w.node.Ingress = 15*time.Minute, false
+	for a, _ := w.step(); a.Verb != Wait; a, _ = w.step() {
+		if len(w.claims) == 0 && w.nodeLease == nil {
+			t.Fatalf("after %q nothing says that DNS still leads to the node", a.Verb)
+		}
+	}
+	if w.run(14 * time.Minute); len(w.claims) > 0 || w.nodeLease == nil {
+		t.Errorf("within the lag, got the claims %v and the Lease %v", w.claims, w.nodeLease)
+	}
+	if w.run(2 * time.Minute); w.nodeLease != nil {
+		t.Errorf("after it, got %+v", w.nodeLease)
+	}
+}
+
+func TestAPlainWorkerAsksTheAPIServerOnce(t *testing.T) {
+	w := newWorld(t)
+	w.node.Ingress, w.claims, w.in.SourcesUnknown = false, nil, true
+	w.restart()
+	for _, want := range []Verb{ReadServer, ReadLease, Wait, ReadServer, Wait} {
+		a, _ := w.step()
+		if a.Verb != want {
+			t.Fatalf("got %q, want %q", a.Verb, want)
+		} else if a.Verb == Wait {
+			w.now = a.Until
+		}
 	}
 }
 
@@ -347,8 +379,8 @@ func TestASlowAPIServerCostsNovaNoSecondRead(t *testing.T) {
 		"a long outage":                 {errors.New("timeout"), 30 * time.Second, ReadServer},
 		"a write that waited a moment":  {ErrLate, time.Second, Write},
 		"a write that waited for long":  {ErrLate, 30 * time.Second, ReadServer},
-		"a claim that someone changed":  {suffix.ErrConflict, 0, ReadServer},
-		"a Node that has changed since": {ErrStale, 2 * time.Second, ReadServer},
+		"a claim that someone changed":  {claim.ErrConflict, 0, ReadServer},
+		"a Node that has changed since": {claim.ErrStale, 2 * time.Second, ReadServer},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t, "a")
@@ -399,8 +431,8 @@ func TestThePlannerSettlesOnWhatPlanPredicts(t *testing.T) {
 		w.restart()
 		w.claims, w.quota, w.policy.Offset = nil, 4+r.IntN(6), landb.Suffix(9*r.IntN(2)+r.IntN(2))
 		w.policy.Guard = r.IntN(4) == 0
-		w.node = desired.Node{Name: "n", Ready: r.IntN(5) > 0, Ingress: r.IntN(5) > 0, Sets: landb.SplitList(pick("", "WEB")), Aliases: landb.SplitList(pick("", "pin"))}
-		w.node.Withdrawal = desired.Withdrawal(pick("", "", "", string(desired.Cordon)))
+		w.node = desired.Node{Name: "n", Ready: r.IntN(5) > 0, Ingress: r.IntN(5) > 0, Sets: source.List(pick("", "WEB")), Aliases: source.List(pick("", "pin"))}
+		w.node.Withdrawals, _ = desired.ParseWithdrawals(pick("", "", "", "cordon"))
 		var asked []string
 		for range r.IntN(30) {
 			asked = append(asked, name())
@@ -413,13 +445,13 @@ func TestThePlannerSettlesOnWhatPlanPredicts(t *testing.T) {
 		}
 		maps.DeleteFunc(w.server, func(_, value string) bool { return value == "" })
 
-		before, want := w.server, w.observe().Want
-		want = want.Gate(before.Entries(), desired.Past{}, w.now)
+		before, ranking := w.server, placement.Rank(placement.Cluster{Now: w.now, State: w.observe().State, IDs: []landb.ClusterID{cluster}})
+		want := placement.Evaluate(ranking, w.node, placement.ReadServer("s", before), placement.Report{})
 		target := landb.NoSuffix
 		if want.Numbered() {
 			target = w.policy.Offset
 		}
-		predicted, _ := want.Outcome(before, target, w.quota, cluster)
+		predicted, _ := want.Outcome(before, target, w.quota)
 		w.run(time.Minute)
 		if diff := cmp.Diff(predicted, w.server); diff != "" {
 			t.Fatalf("seed %d, from %v (-predicted +got):\n%s", seed, before, diff)

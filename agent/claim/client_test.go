@@ -13,11 +13,14 @@ import (
 func TestAProxys404SaysNothingOfAClaim(t *testing.T) {
 	proxy := httptest.NewServer(http.NotFoundHandler())
 	defer proxy.Close()
-	leases := Leases{coordinationclient.NewForConfigOrDie(&rest.Config{Host: proxy.URL}).Leases("landb-system")}
-	if err := leases.Delete(t.Context(), Claim{}); err == nil {
+	leases := Client{coordinationclient.NewForConfigOrDie(&rest.Config{Host: proxy.URL}).Leases("landb-system")}
+	if err := leases.Delete(t.Context(), Lease{}); err == nil {
 		t.Error("the claim counts as given back")
 	}
-	if _, err := leases.Update(t.Context(), Claim{}); err == nil || errors.Is(err, ErrConflict) {
+	if _, err := leases.NodeLease(t.Context(), "a"); err == nil {
+		t.Error("the node counts as having no Lease")
+	}
+	if _, err := leases.Update(t.Context(), Lease{}); err == nil || errors.Is(err, ErrConflict) {
 		t.Errorf("got %v, want an error other than a conflict", err)
 	}
 }

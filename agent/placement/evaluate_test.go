@@ -1,0 +1,361 @@
+package placement
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/source"
+)
+
+const (
+	moment = 2 * time.Second
+	grace  = 2 * time.Minute
+	delay  = 10 * time.Minute
+	long   = time.Hour
+)
+
+type story struct {
+	nodes, names string
+	then         func(*world)
+	// want is how the cluster stands an hour later.
+	want string
+}
+
+func tell(t *testing.T, stories map[string]story) {
+	for name, s := range stories {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, s.nodes, s.names)
+			s.then(w)
+			w.run(long)
+			w.expect(s.want)
+			w.writes = 0
+			w.run(long)
+			w.expectNoWrite()
+		})
+	}
+}
+
+func TestWhereANameBelongs(t *testing.T) {
+	tell(t, map[string]story{
+		"a cordoned node takes a name back when the other's controller fails": {"a b", "x", func(w *world) {
+			w.cordon("a")
+			w.run(moment)
+			w.node("b").closed = true
+			w.run(grace - moment)
+			w.expect("a[]Withdrawn b[x]")
+		}, "a[x]WithdrawalBlocked b[]Withdrawn"},
+		"a withdrawn node takes a name 30 s after a better one with no agent should have": {"a c", "x", func(w *world) {
+			w.join("b").silent = true
+			w.cordon("a")
+			w.run(moment)
+			w.kill("c")
+			w.run(grace + headStart - moment)
+			w.expect("a[]Withdrawn c[x]Kept b[]")
+			w.run(2 * moment)
+			w.expect("a[x]WithdrawalBlocked c[]NotReady b[]")
+		}, "a[x]WithdrawalBlocked c[]NotReady b[]"},
+		"or one with a locked server": {"a c", "x", func(w *world) {
+			w.join("b").stuck = true
+			w.cordon("a")
+			w.run(moment)
+			w.kill("c")
+		}, "a[x]WithdrawalBlocked c[]NotReady b[]"},
+		"all carry a name if all have the exclusion label, and a cordon still withdraws one": {"a b c", "", func(w *world) {
+			for _, m := range w.nodes {
+				m.Labels[corev1.LabelNodeExcludeBalancers] = ""
+			}
+			w.ask("x")
+			w.run(moment)
+			w.expect("a[x] b[x] c[x]")
+			w.cordon("b")
+		}, "a[x] b[]Withdrawn c[x]"},
+		"a dead node of two pools keeps only what no better node has": {"a b", "x/in y/out", func(w *world) {
+			w.annotate("b", "ingress-class", "in")
+			w.annotate("a", "set", "WEB")
+			w.run(moment)
+			w.kill("a")
+		}, "a[y WEB]Kept b[x]"},
+		"a dead node keeps a name that LANDB refused on the other": {"a b", "x", func(w *world) {
+			w.node("b").refuses = "y"
+			w.ask("x y")
+			w.run(moment)
+			w.kill("a")
+		}, "a[y]Kept b[x]"},
+		"a waiting name's last copy stays on a cordoned node": {"a", "x y", func(w *world) {
+			w.ask("x")
+			w.join("b")
+			w.cordon("a")
+			w.run(delay - 10*time.Second)
+			w.expect("a[y]WithdrawalBlocked b[x]")
+		}, "a[]Withdrawn b[x]"},
+		"a name stays off a node whose set is refused": {"a", "x", func(w *world) {
+			w.policy.IngressSets = []string{"WEB"}
+			w.run(moment)
+			w.join("b").refuses = "WEB"
+			w.cordon("a")
+			w.run(long)
+			w.expect("a[x WEB]WithdrawalBlocked b[]Withdrawn")
+			w.node("b").refuses = ""
+		}, "a[WEB]Withdrawn b[x WEB]"},
+		"a node that turns between False and Unknown has one grace, whoever counts it": {"a b", "x", func(w *world) {
+			for _, status := range []corev1.ConditionStatus{"False", "Unknown", "False"} {
+				w.setReady("a", status)
+				w.restart()
+				w.run(grace/3 + moment)
+			}
+			w.expect("a[]NotReady b[x]")
+		}, "a[]NotReady b[x]"},
+		"but a new one once it has been Ready": {"a b", "x", func(w *world) {
+			for range 3 {
+				w.kill("a")
+				w.run(grace - moment)
+				w.setReady("a", "True")
+				w.run(moment)
+			}
+			w.expectNoWrite()
+		}, "a[x] b[x]"},
+		"exclude acts at once on a dead node in its grace": {"a", "x", func(w *world) {
+			w.kill("a")
+			w.annotate("a", "exclude", "true")
+			w.run(moment)
+			w.expect("a[]NotReady")
+		}, "a[]NotReady"},
+		"and so does the out-of-service taint": {"a b", "x", func(w *world) {
+			w.kill("a")
+			for _, m := range w.nodes {
+				m.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeOutOfService}}
+			}
+			w.run(moment)
+			w.expect("a[]NotReady b[x]")
+		}, "a[]NotReady b[x]"},
+		"the only controller pod restarts": {"a", "x", func(w *world) {
+			w.policy.IngressServices = []types.NamespacedName{{Namespace: "team", Name: "nginx"}}
+			w.join("b")
+			for _, nodes := range []string{"a", "", "a"} {
+				w.endpoints("nginx", nodes)
+				w.run(moment)
+			}
+			w.expectNoWrite()
+		}, "a[x] b[]Withdrawn"},
+		"the network is away for a moment": {"a b", "x", func(w *world) {
+			for _, status := range []corev1.ConditionStatus{"True", "False"} {
+				w.node("a").Status.Conditions[1].Status = status
+				w.run(moment)
+			}
+			w.expectNoWrite()
+		}, "a[x] b[x]"},
+		"a silent node that is cordoned, or loses its network, is withdrawn": {"a b c", "x", func(w *world) {
+			w.node("a").silent, w.node("b").silent = true, true
+			w.cordon("a")
+			w.node("b").Status.Conditions[1].Status = "True"
+		}, "a[]Withdrawn b[]Withdrawn c[x]"},
+		"a new node enters when its port opens": {"a", "x", func(w *world) {
+			w.cordon("a")
+			w.join("b").closed = true
+			w.run(long)
+			w.expectNoWrite()
+			w.node("b").closed = false
+			w.run(moment)
+			w.expect("a[]Withdrawn b[x]")
+		}, "a[]Withdrawn b[x]"},
+		"and not before, even if it starts first": {"", "x", func(w *world) {
+			w.join("a").closed, w.join("b").silent = true, true
+			w.run(headStart - moment)
+			w.expectNoWrite()
+			w.node("b").silent = false
+		}, "a[]Withdrawn b[x]"},
+		"a controller that keeps crashing stays out": {"a b", "x", func(w *world) {
+			for range 5 {
+				w.node("a").closed = true
+				w.run(grace + moment)
+				w.node("a").closed = false
+				w.run(grace - moment)
+				w.expect("a[]Withdrawn b[x]")
+			}
+		}, "a[x] b[x]"},
+		"a check that fails everywhere changes nothing": {"a b", "x", func(w *world) {
+			w.node("a").closed, w.node("b").closed = true, true
+			w.run(long)
+			w.expectNoWrite()
+			w.ask("x y")
+		}, "a[x y] b[x y]"},
+		"nor does a control plane that marks every node NotReady": {"a b", "x", func(w *world) {
+			w.node("b").Labels[corev1.LabelNodeExcludeBalancers] = ""
+			w.node("a").closed = true
+			w.kill("a")
+			w.kill("b")
+		}, "a[x]Kept b[x]Kept"},
+		"no name is given up on the account of a node in a grace": {"a b", "x", func(w *world) {
+			w.node("b").closed = true
+			w.run(moment)
+			w.cordon("a")
+		}, "a[x]WithdrawalBlocked b[]Withdrawn"},
+		"a node that is not staying leaves a name to an equal": {"a b", "x", func(w *world) {
+			w.cordon("a")
+			w.run(moment)
+			w.cordon("b")
+		}, "a[]Withdrawn b[x]WithdrawalBlocked"},
+		"withdraw: always takes the last copy, and leaves all else": {"a", "x", func(w *world) {
+			w.annotate("a", "withdraw", "always")
+			w.annotate("a", "aliases", "pin")
+		}, "a[pin]Withdrawn"},
+		"a name follows its Service's endpoint, after the grace": {"a b", "", func(w *world) {
+			w.serve("x", "a")
+			w.run(moment)
+			w.serve("x", "")
+			w.run(long)
+			w.expect("a[x] b[]")
+			w.serve("x", "b")
+		}, "a[] b[x]"},
+		"without keep-last a dead node is cleared": {"a", "x", func(w *world) {
+			w.policy.KeepLast = false
+			w.kill("a")
+		}, "a[]NotReady"},
+		"without the guard a lost label acts at once": {"a", "x", func(w *world) {
+			w.policy.Guard = false
+			delete(w.node("a").Labels, "role")
+		}, "a[]"},
+	})
+}
+
+func TestWhatWaitsAndWhatIsHeld(t *testing.T) {
+	handSet := func(w *world) {
+		w.join("a").server = landb.Metadata{"landb-alias": "old--load-7-,x--load-3-", "landb-set": "HAND"}
+		worker := w.join("w")
+		worker.Labels, worker.server = nil, landb.Metadata{"landb-alias": "db,x--load-9-", "landb-set": "DB"}
+		w.run(moment)
+	}
+	tell(t, map[string]story{
+		"a renamed host goes after the delay": {"a", "x", func(w *world) {
+			w.ask("y")
+			w.run(delay - moment)
+			w.expect("a[x y]")
+		}, "a[y]"},
+		"as do two of three, and nine of nine": {"a", "x y z", func(w *world) {
+			w.ask("x")
+			w.run(long)
+			w.expect("a[x]")
+			w.ask(apps(9))
+			w.run(long)
+			w.ask("")
+		}, "a[]"},
+		"a restart lengthens the wait": {"a", "x", func(w *world) {
+			w.ask("")
+			w.run(delay / 2)
+			w.restart()
+			w.run(delay - moment)
+			w.expect("a[x]")
+		}, "a[]"},
+		"an excluded object's name goes at once": {"a", "x", func(w *world) {
+			w.in.Requests[0].Excluded = true
+			w.run(moment)
+			w.expect("a[]")
+		}, "a[]"},
+		"hand-set values are held through restarts and NotReady, and what is asked for lands": {"", "x y", func(w *world) {
+			handSet(w)
+			w.annotate("a", "set", "WEB")
+			w.restart()
+			w.kill("w")
+			w.run(long)
+			if got := w.node("a").server; got["landb-alias"] != "old--load-7-,x--load-0-,y--load-0-" || got.Owner() != "" {
+				w.t.Errorf("the server has %v", got)
+			}
+			w.ask("x")
+		}, "a[old! x WEB HAND!] w[db! x! DB!]NotReady"},
+		"and outlast exclude, withdrawal and the Node's deletion": {"", "x", func(w *world) {
+			handSet(w)
+			w.annotate("a", "withdraw", "always")
+			w.annotate("w", "exclude", "true")
+			w.run(moment)
+			w.node("a").deleted = true
+		}, "a[old HAND] w[db! x! DB!]"},
+		"until they are declared or approved, and then a hand edit is undone": {"", "x", func(w *world) {
+			handSet(w)
+			w.annotate("w", "approve-removal", w.holdIDs("w"))
+			w.annotate("a", "aliases", "old--load-7-")
+			w.annotate("a", "set", "HAND")
+			w.run(moment)
+			w.expect("a[old x HAND] w[]")
+			w.node("w").server = landb.Metadata{"landb-alias": "again"}
+		}, "a[old x HAND] w[]"},
+		"what other settings leave out is held, however little": {"a", "p/in q/in r/in s/out", func(w *world) {
+			w.policy.IngressSets = []string{"WEB"}
+			w.run(moment)
+			w.policy.IngressSets, w.policy.IngressClasses = nil, source.ParseClasses("in")
+			w.restart()
+			w.run(long)
+			w.restart()
+		}, "a[p q r s! WEB!]"},
+		"until they are put back": {"a", "p/in s/out", func(w *world) {
+			w.policy.IngressClasses = source.ParseClasses("in")
+			w.run(long)
+			w.policy.IngressClasses = nil
+			w.run(long)
+			w.expectNoWrite()
+			w.ask("p/in")
+		}, "a[p]"},
+		"twelve names stay held while each node reboots in turn": {"a b", apps(12), func(w *world) {
+			w.ask("")
+			w.run(moment)
+			for _, name := range []string{"a", "b"} {
+				w.kill(name)
+				w.run(long)
+				w.setReady(name, "True")
+				w.restart()
+				w.run(long)
+			}
+		}, "a[] b[12 names, 12 held]"},
+		"and when some are asked for again": {"a", apps(12), func(w *world) {
+			w.ask("")
+			w.run(moment)
+			w.ask(apps(10))
+		}, "a[12 names, 2 held]"},
+		"half of the names are not most": {"a", apps(20), func(w *world) { w.ask(apps(10)) }, "a[10 names, 0 held]"},
+		"an id approves nothing that was not shown with it": {"a", apps(13), func(w *world) {
+			w.ask(apps(1))
+			w.run(moment)
+			shown := w.holdIDs("a")
+			w.ask("")
+			w.annotate("a", "approve-removal", shown)
+			w.run(long)
+			w.expect("a[13 names, 13 held]")
+			w.annotate("a", "approve-removal", w.holdIDs("a"))
+			w.run(moment)
+			w.expect("a[]")
+			w.ask(apps(13))
+			w.run(moment)
+			w.ask("")
+		}, "a[13 names, 13 held]"},
+		"the only node loses its label, and keeps its names and sets": {"a", "x", func(w *world) {
+			w.policy.IngressSets = []string{"WEB"}
+			w.run(moment)
+			delete(w.node("a").Labels, "role")
+		}, "a[x! WEB]"},
+		"sets outlast the names by the DNS lag": {"a b", "x", func(w *world) {
+			w.policy.IngressSets = []string{"WEB"}
+			w.run(moment)
+			delete(w.node("a").Labels, "role")
+			w.run(w.policy.DNSLag - 10*time.Second)
+			w.expect("a[WEB] b[x WEB]")
+		}, "a[] b[x WEB]"},
+		"a pinned name stays while the list has an item that cannot be read": {"a", "", func(w *world) {
+			w.annotate("a", "aliases", "legacy,nats--load-2-")
+			w.run(moment)
+			w.annotate("a", "aliases", "legacy,nats--load_2")
+			w.run(long)
+			w.expect("a[legacy nats]")
+			w.annotate("a", "aliases", "legacy")
+			w.run(moment)
+			w.expect("a[legacy]")
+		}, "a[legacy]"},
+		"the id of a node's last report is this cluster's mark": {"a b", "x", func(w *world) {
+			w.node("a").server["k8s-landb-owner"], w.node("a").last.Owner = "before", "before"
+			w.node("b").server["k8s-landb-owner"] = "theirs"
+			w.node("a").deleted, w.node("b").deleted = true, true
+		}, "a[] b[x]"},
+	})
+}
