@@ -57,7 +57,7 @@ func skipped(s plan.Status) (notices []notice) {
 	for _, skip := range s.Result.Skipped(s.Target) {
 		notices = append(notices, notice{
 			about: skip.String(), object: skip.Object, event: cmp.Or(skip.Reason.Event(), reason.InvalidName.Event()), message: skip.String(),
-			log: "Skipping part of the Node's settings", values: []any{"value", skip.Value, "reason", skip.Reason, "remedy", skip.Reason.Remedy()},
+			log: "Skipping part of the Node's settings", values: []any{"value", skip.Escaped(), "reason", skip.Reason, "remedy", skip.Reason.Remedy()},
 		})
 	}
 	return notices
