@@ -86,7 +86,7 @@ func (r *resolution) compare(book addressBook, now time.Time, lag time.Duration)
 	if r.comparison = book.compare(r.carriers, r.answer); r.agrees() {
 		r.changed = time.Time{}
 	}
-	if r.given > 0 {
+	if r.given > 0 || r.missing == 0 {
 		r.expected = time.Time{}
 	} else if r.expected.IsZero() {
 		r.expected = now.Add(lag).Truncate(time.Second).Add(time.Second) // as it is stored
