@@ -22,6 +22,8 @@ type informer struct {
 	watch    cache.WatchFuncWithContext
 	// trim returns nil for an object that plays no part.
 	trim func(runtime.Object) (trimmed, error)
+	// small is set where there are many informers of a few objects each.
+	small bool
 	// needsEndpoints is set if its objects may be Services in use.
 	needsEndpoints bool
 

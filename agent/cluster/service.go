@@ -41,7 +41,7 @@ func idle(object trimmed) bool {
 // endpointSlices returns an informer of one Service's EndpointSlices.
 func (c clients) endpointSlices(service types.NamespacedName) *informer {
 	only := metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service.Name}
-	return newInformer("EndpointSlices of "+service.String(), c.endpoints.EndpointSlices(service.Namespace), only, func(slice *discoveryv1.EndpointSlice) trimmed {
+	i := newInformer("EndpointSlices of "+service.String(), c.endpoints.EndpointSlices(service.Namespace), only, func(slice *discoveryv1.EndpointSlice) trimmed {
 		var nodes []string
 		for _, endpoint := range slice.Endpoints {
 			if endpoint.NodeName != nil && ptr.Deref(endpoint.Conditions.Ready, true) { // as the API defines an unset one
@@ -51,6 +51,8 @@ func (c clients) endpointSlices(service types.NamespacedName) *informer {
 		slices.Sort(nodes)
 		return readyEndpoints{service, slices.Compact(nodes)}
 	})
+	i.small = true
+	return i
 }
 
 // readyEndpoints is the nodes on which one EndpointSlice has a ready endpoint.

@@ -73,8 +73,8 @@ func (s *store) Replace(list []any, _ string) error {
 		s.items, s.err = items, nil
 		s.informer.notify(significant)
 	}
-	if len(items) > pageSize {
-		go debug.FreeOSMemory() // a long list is the largest garbage that this program makes
+	if !s.informer.small {
+		go debug.FreeOSMemory() // a list is the largest garbage that this program makes
 	}
 	return nil
 }
