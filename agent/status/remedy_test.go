@@ -185,6 +185,7 @@ var stories = []story{
 	tell(reason.NoNodeInPool, all(externalIPs("192.0.2.1"), ready("a", false), joins("b")), ready("a", true)),
 	tell(reason.NoReadyEndpoint, noPod, podOnA, nodePort),
 	tell(reason.NodeNotReady, all(pinsShop, ready("a", false)), ready("a", true), all(annotates("a", source.AliasesAnnotation), annotates("w", source.AliasesAnnotation, "shop"))),
+	tell(reason.NodeNotReady, all(asks(), annotates("a", source.HostAnnotation, "shop"), ready("a", false)), ready("a", true)),
 	tell(reason.HandedOver, annotates("a", source.WithdrawAnnotation, "always"), annotates("a", source.WithdrawAnnotation)),
 
 	tell(reason.ServerNotFound, onA(func(m *machine) { m.lost = true }), onA(func(m *machine) { m.lost = false })),

@@ -55,11 +55,14 @@ func (c *Cluster) requestsByHost() map[string][]Request {
 		templated, _ := s.TemplateHost(s.number)
 		for _, skip := range s.Skipped(s.number) {
 			entry, _ := source.ParseAlias(skip.Value)
-			if host := entry.Name.Host(); skip.Value == s.Node.Host || skip.Value == templated.Host() || slices.Contains(s.Node.Aliases, skip.Value) {
-				if skip.Reason == reason.OtherDomain {
-					host = source.Normalize(skip.Value)
-				}
-				add(host, skip.Value, skip.Object, skip.Reason)
+			switch {
+			case skip.Value != s.Node.Host && skip.Value != templated.Host() && !slices.Contains(s.Node.Aliases, skip.Value): // it is no host
+			case skip.Reason == reason.OtherDomain:
+				add(source.Normalize(skip.Value), skip.Value, skip.Object, skip.Reason)
+			case skip.Reason == reason.NameTaken && !s.Node.Ready && !c.State.Admitted(entry.Name): // a node that is down reserves nothing
+				add(entry.Name.Host(), skip.Value, skip.Object, "")
+			default:
+				add(entry.Name.Host(), skip.Value, skip.Object, skip.Reason)
 			}
 		}
 	}

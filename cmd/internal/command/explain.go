@@ -72,7 +72,7 @@ func readHost(text string) string {
 	if m := pastedHost.FindStringSubmatch(strings.Trim(strings.ToLower(text), " \t\r\n\"'`‘’“”<>(),;")); m != nil {
 		host = strings.TrimSuffix(m[1], ".")
 	}
-	if entry := landb.ParseEntry(host); entry.Suffix != landb.NoSuffix { // as plan prints it
+	if entry := landb.ParseEntry(host); entry.Suffix != landb.NoSuffix && !strings.HasSuffix(host, landb.Domain) { // as plan prints it
 		return entry.Name.Host()
 	}
 	if host != "" && !strings.Contains(host, ".") {

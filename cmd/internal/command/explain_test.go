@@ -22,13 +22,13 @@ func TestExplain(t *testing.T) {
 		host, want string
 	}{
 		"under its old number":      {site(edge("a", has("shop--load-3-"))), "shop", "serving "},
-		"on a kept node":            {site(edge("a", has("shop--load-0-")).down()).with(keepLast), "shop", "serving NotServed"},
+		"on a kept node":            {site(edge("a", has("shop--load-0-")).down()).with(func(s *facts) { s.Policy.KeepLast = true }), "shop", "serving NotServed"},
 		"shared with a plain VM":    {site(edge("a", has("shop--load-0-")), worker("vm", landb.Metadata{alias: "shop--load-9-"}).gone()), "shop", "serving "},
 		"left on a NotReady node":   {site(edge("a", has("shop--load-0-")), edge("b", has("shop--load-1-")).down()), "shop", "servers Stale"},
 		"left on a forgotten one":   {site(edge("a", has("shop--load-0-")), edge("b", has("shop--load-1-")).gone()), "shop", "servers Stale"},
 		"refused before pending":    {site(edge("a", nil), edge("b", nil)).with(claims("b", refusal)), "shop", "servers Refused"},
 		"a former holder's refusal": {site(edge("a", nil)).with(claims("z", refusal)), "shop", "servers Pending"},
-		"no server":                 {site(edge("a", nil)).with(func(s *facts) { s.Facts.Project.Servers = nil }), "shop", "servers ServerNotFound"},
+		"no server":                 {site(edge("a", nil)).with(func(s *facts) { s.Inputs.Project.Servers = nil }), "shop", "servers ServerNotFound"},
 		"annotated":                 {site(worker("w", has("nats--load-2-")).aliases("NATS--load-2-")), "nats", "serving "},
 		"annotated, NotReady":       {site(worker("w", nil).aliases("nats").down()), "nats", "nodes NodeNotReady"},
 		"annotated, invalid":        {site(edge("a", nil), edge("b", nil).aliases("A--load-1-.cern.ch")), "a", "admitted NodeName"},
