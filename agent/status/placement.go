@@ -43,7 +43,7 @@ func (p Placement) carries() bool { return len(p.Current) > 0 }
 func (c *Cluster) placements(name landb.Name) []Placement {
 	placements := []Placement{}
 	for _, s := range c.servers {
-		if _, has := s.report.Find(name); has || s.IsOwn(name) || c.State.InPool(s.Node, name) {
+		if _, has := s.report.Find(name); has || (s.Node.Ingress || len(s.Node.Aliases) > 0) && (s.IsOwn(name) || c.State.InPool(s.Node, name)) {
 			if p := c.place(s, name); p.belongs() || has || s.Node.Ready && p.State != "" {
 				placements = append(placements, p)
 			}
