@@ -21,7 +21,7 @@ type keys = map[string]string
 func TestInstallingOverHandSetValuesLosesNothing(t *testing.T) {
 	t.Parallel()
 	bed := testbed.StartWith(t, testbed.Options{Uninstalled: true})
-	const awkward = "Bob's $HOME `id` (WEB);*"
+	const awkward = "Bob's $HOME `id` (WEB)*"
 	nodes := []string{"node-1", "node-2", "worker"}
 	bed.AddNode(testbed.Node{Name: "node-1", Ingress: true, Labels: keys{"landb.cern.ch/set": "LABELLED"},
 		Metadata: keys{testbed.AliasKey: "shop--load-2-,NATS--LOAD-2-", testbed.SetKey: awkward}})
@@ -34,11 +34,15 @@ func TestInstallingOverHandSetValuesLosesNothing(t *testing.T) {
 	laptop := bed.LaptopEnv("LANDB_NAMESPACE=not-installed")
 	plan := run(t, bed, laptop, 2, "plan", "--kubeconfig", bed.Kubeconfig).Stdout
 	expect(t, plan, "Cluster "+bed.ClusterID, "project "+bed.Cloud.Credentials().ProjectName, "--namespace=not-installed",
-		"node-1 - nats--load-2- - shop--load-2- + shop--load-0- - set "+awkward+" + set LABELLED",
-		"node-2 - legacy - nats--load-1- + declared", "worker - bastion - set DB CLIENTS - set SSH",
-		"*.shop.cern.ch Ingress default/shop LANDB has no wildcard aliases", "Servers: 0 in sync, 3 to change.")
+		"node-1 - shop--load-2- + shop--load-0- + set LABELLED ~ Held: nats,set "+awkward,
+		"node-2 + declared ~ Held: legacy,nats", "worker ~ Held: bastion,set DB CLIENTS,set SSH",
+		"*.shop.cern.ch Ingress default/shop LANDB has no wildcard aliases", "Servers: 0 in sync, 2 to change, 1 held.")
 	run(t, bed, laptop, 2, "explain", "nats")
-	if n := paste(t, bed, plan, "KUBECONFIG=/the/lines/name/their/own"); n != 5 {
+	keep, approve, _ := strings.Cut(plan, "If the held removals are meant")
+	if n := strings.Count(approve, "approve-removal=hand-"); n != 3 {
+		t.Errorf("want 3 lines that approve, got %d:\n%s", n, plan)
+	}
+	if n := paste(t, bed, keep, "KUBECONFIG=/the/lines/name/their/own"); n != 5 {
 		t.Errorf("want 5 lines to paste, got %d:\n%s", n, plan)
 	}
 	if again := run(t, bed, laptop, 2, "plan").Stdout; strings.Contains(again, "kubectl") {
@@ -79,6 +83,40 @@ func TestInstallingOverHandSetValuesLosesNothing(t *testing.T) {
 		"worker": testbed.Carried{}.And("bastion").InSets("DB CLIENTS,SSH"),
 	})
 	expect(t, run(t, bed, bed.PodEnv("worker"), 0, "plan").Stdout, "Servers: 3 in sync, 0 to change.")
+}
+
+func TestHoldsAreApprovedBeforeOrAfterInstallation(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t)
+	env := []string{"KUBECONFIG=" + bed.Kubeconfig}
+	bed.AddNode(testbed.Node{Name: "early", Metadata: keys{testbed.AliasKey: "one"}})
+	_, approve, _ := strings.Cut(run(t, bed, bed.LaptopEnv(), 2, "plan").Stdout, "If the held removals are meant")
+	paste(t, bed, approve)
+	bed.AddNode(testbed.Node{Name: "late", Metadata: keys{testbed.AliasKey: "two", testbed.SetKey: "SSH"}})
+	bed.AddNode(testbed.Node{Name: "other", Metadata: keys{testbed.AliasKey: "three"}})
+	bed.StartAgents("early", "late", "other")
+	other := testbed.Carried{}.And("three").WithoutMark()
+	bed.WaitFor(testbed.State{"late": testbed.Carried{}.And("two").InSets("SSH").WithoutMark(), "other": other})
+
+	runUntil(t, bed, env, 0, []string{"approve"}, "late: hand-", "- two - set SSH", "it was set by hand", "Holds: 2. Nothing was changed")
+	expect(t, run(t, bed, env, 0, "approve", "--yes", "--dry-run").Stdout, "Nothing was changed")
+	expect(t, run(t, bed, env, 1, "approve", "late", "nobody", "--yes").Stderr, `"nobody" not found`)
+	expect(t, run(t, bed, bed.PodEnv("late"), 1, "approve", "--yes").Stderr, "your own right to patch the Node")
+	if annotations := bed.Kubectl("get", "node", "late", "-o=jsonpath={.metadata.annotations}"); strings.Contains(annotations, "approve") {
+		t.Fatalf("it was approved: %s", annotations)
+	}
+	report := decode[struct{ Holds []struct{ Names, Sets []string } }](t, run(t, bed, env, 0, "approve", "node/late", "--yes", "-o=json"))
+	if got := fmt.Sprint(report.Holds); got != "[{[two] [SSH]}]" {
+		t.Errorf("it approved %s", got)
+	}
+	bed.WaitFor(testbed.State{"other": other})
+	runUntil(t, bed, env, 0, []string{"approve", "early", "late"}, "No removal is held.")
+
+	bed.StopAgents()
+	released := run(t, bed, bed.LaptopEnv(), 0, "release", "--yes").Stdout
+	expect(t, released, "other has values that were set by hand", "openstack server unset --property landb-alias "+bed.Server("other").ID, "landb-node-other")
+	paste(t, bed, released)
+	bed.WaitForNodeLeases()
 }
 
 func TestInstallingAfterTheCentralControllerRewritesNoAlias(t *testing.T) {
@@ -157,7 +195,7 @@ func TestPlanOfServersInTrouble(t *testing.T) {
 	carried := map[string]any{"aliases": []any{"shop--load-7-"}, "sets": []any{"BELL\a"}}
 	if diff := cmp.Diff(map[string]any{
 		"clusterID": bed.ClusterID, "apiServer": bed.Config.Host, "project": bed.Cloud.Credentials().ProjectName + " (cern)",
-		"settings": map[string]any{"suffix-offset": "3"}, "skipped": []any{}, "keep": []any{}, "cannotKeep": []any{},
+		"settings": map[string]any{"suffix-offset": "3", "dns-server": bed.DNS.Addr}, "skipped": []any{}, "keep": []any{}, "cannotKeep": []any{},
 		"servers": []any{map[string]any{
 			"node": "", "serverID": old.ID, "serverName": old.Name, "owner": bed.ClusterID,
 			"status": "Forgotten", "message": "no Node has this server any more", "refused": []any{}, "overQuota": []any{},

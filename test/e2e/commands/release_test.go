@@ -194,3 +194,22 @@ func TestReleaseGoesByRenewalsAndNotByTheLeadersClock(t *testing.T) {
 	}
 	expectKeys(t, server, keys{})
 }
+
+func TestReleaseOfAClusterThatIsGone(t *testing.T) {
+	t.Parallel()
+	bed := testbed.StartWith(t, testbed.Options{Uninstalled: true})
+	env := bed.LaptopEnv("KUBECONFIG=" + os.DevNull)
+	gone, living := bed.Cloud.AddServer("gone"), bed.Cloud.AddServer("living")
+	theirs := keys{testbed.AliasKey: "shop--load-5-", testbed.OwnerKey: "green"}
+	gone.SetMetadata(keys{testbed.AliasKey: "shop--load-0-", testbed.SetKey: "WEB", testbed.OwnerKey: "blue"})
+	living.SetMetadata(theirs)
+
+	expect(t, run(t, bed, env, 1, "release", "--cluster-gone", "--yes").Stderr, "--cluster-gone needs --cluster-id")
+	expect(t, run(t, bed, env, 1, "release", "--cluster-id=blue", "--yes").Stderr, "no cluster is configured")
+	expect(t, run(t, bed, env, 1, "release", "--cluster-gone", "--cluster-id=blue", "--cloud-config-secret=a/b").Stderr, "reads no Secret")
+	expect(t, run(t, bed, env, 0, "release", "--cluster-gone", "--cluster-id=blue").Stdout, "gone - shop--load-0- - set WEB", "1 to release")
+	expectNoWrite(t, bed)
+	expect(t, run(t, bed, env, 0, "release", "--cluster-gone", "--cluster-id=blue", "--yes").Stdout, "Servers: 1 released.")
+	expectKeys(t, gone, keys{})
+	expectKeys(t, living, theirs)
+}
