@@ -46,7 +46,7 @@ type Progress struct {
 	Until time.Time
 	// Stranded has the names that hold nothing up, and will point at a stopped machine.
 	Stranded []Stranded
-	// Kept is set if a server keeps a shared name for want of a better node. Only then do the sources matter.
+	// Kept is set if a server keeps a shared name for want of a better node. Only then, or if names came back, do the sources matter.
 	Kept bool
 }
 
@@ -74,7 +74,7 @@ func (w Withdrawal) Observe(f Facts) (Withdrawal, Progress) {
 		case node.Ingress && (node.Withdrawal(desired.IsStaying) != desired.Annotated || w.All && !node.WithdrawAlways):
 			return w, Progress{Obstacle: "someone has removed the annotation from " + name, CameBack: true}
 		case hadLetGo && len(d.names) > 0:
-			return w, Progress{Obstacle: fmt.Sprintf("%s came back to %s", landb.Abridge(d.names), name), CameBack: true, Kept: d.kept}
+			return w, Progress{Obstacle: fmt.Sprintf("%s came back to %s", landb.Abridge(d.names), name), CameBack: true}
 		case d.obstacle != "":
 			p.Obstacle = cmp.Or(p.Obstacle, name+": "+d.obstacle)
 			continue

@@ -231,7 +231,7 @@ func (w *withdrawal) await(ctx context.Context) (outcome, string, error) {
 			obstacle, ending = w.dns.obstacle(ctx, w.progress)
 		}
 		switch {
-		case obstacle == "" && w.progress.Until.IsZero():
+		case obstacle == "" && w.progress.Until.IsZero() && w.dns == nil:
 			return nothingToDo, plural(w.Nodes, "It is no ingress node and carries no shared name, so it", "None is an ingress node or carries a shared name, so they") + " can be drained.", nil
 		case obstacle == "":
 			return drainable, plural(w.Nodes, "It", "They") + " can be drained.", nil
@@ -249,7 +249,7 @@ func (w *withdrawal) await(ctx context.Context) (outcome, string, error) {
 func (w *withdrawal) observe(ctx context.Context) time.Duration {
 	pause := withdrawPoll
 	f, err := w.read(ctx, false)
-	if _, p := w.Observe(f); err == nil && p.Kept {
+	if _, p := w.Observe(f); err == nil && (p.Kept || p.CameBack) {
 		if full, failure := w.read(ctx, true); !apierrors.IsForbidden(failure) {
 			f, err, pause = full, failure, min(sourcesPoll, w.o.Timeout)
 		}

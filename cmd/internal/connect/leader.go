@@ -19,17 +19,9 @@ import (
 // settingsAnnotation holds a record as JSON. Every later release must be able to read it.
 const settingsAnnotation = "landb.cern.ch/settings"
 
-// record is a leader's settings, and the term that they belong to.
+// record is a leader's settings.
 type record struct {
-	Term     string          `json:"term"`
 	Settings settings.Values `json:"settings"`
-}
-
-// term changes with every write to the Lease. An agent that records nothing leaves the
-// annotation in place, even one that is rolled back and carries on under the same name.
-func term(spec coordinationv1.LeaseSpec) string {
-	return fmt.Sprintf("%s/%d/%s", ptr.Deref(spec.HolderIdentity, ""), ptr.Deref(spec.LeaseTransitions, 0),
-		ptr.Deref(spec.RenewTime, metav1.MicroTime{}).UTC().Format(metav1.RFC3339Micro))
 }
 
 // recordingLeases adds the settings to each Lease that it writes, at the cost of no request.
@@ -49,7 +41,7 @@ func (r recordingLeases) Update(ctx context.Context, lease *coordinationv1.Lease
 }
 
 func (r recordingLeases) annotated(lease *coordinationv1.Lease) *coordinationv1.Lease {
-	text, _ := json.Marshal(record{term(lease.Spec), r.settings}) // strings cannot fail to encode
+	text, _ := json.Marshal(record{r.settings}) // strings cannot fail to encode
 	lease = lease.DeepCopy()
 	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, settingsAnnotation, string(text))
 	return lease
@@ -81,7 +73,7 @@ func (k *Kubernetes) Leader(ctx context.Context) (Leader, error) {
 	}
 	found := Leader{Exists: true, Node: ptr.Deref(lease.Spec.HolderIdentity, "")}
 	var r record
-	if json.Unmarshal([]byte(lease.Annotations[settingsAnnotation]), &r) == nil && r.Term == term(lease.Spec) {
+	if json.Unmarshal([]byte(lease.Annotations[settingsAnnotation]), &r) == nil {
 		found.Settings = r.Settings
 	}
 	return found, nil

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"landb-alias-agent/test/internal/controlplane"
@@ -28,12 +28,17 @@ func TestCommandsTakeTheLeadersSettings(t *testing.T) {
 	laptop, noCredentials := bed.LaptopEnv(), []string{"KUBECONFIG=" + bed.Kubeconfig}
 	result := run(t, bed, laptop, 2, "explain", "shop")
 	first, _, _ = strings.Cut(result.Stdout, "\n")
-	expect(t, first, "Cluster blue", "from the cluster: --cluster-id=blue --ingress-class=ngnix")
+	expect(t, first, "Cluster blue", "from the cluster: --cluster-id=blue --dns-lag=2s --ingress-class=ngnix")
 	expect(t, result.Stdout, "ClassNotAdmitted")
 
 	inherits := func(want keys, env []string, args ...string) {
 		t.Helper()
 		result := bed.Run(env, append(args, "-o=json")...)
+		if want = maps.Clone(want); want != nil {
+			maps.Copy(want, keys{
+				"dns-lag": "2s", "not-ready-grace": "2s", "not-serving-grace": "2s", "removal-delay": "1s", "serving-ports": fmt.Sprint(bed.ServingPort()),
+			})
+		}
 		if got := decode[struct{ ClusterSettings keys }](t, result).ClusterSettings; !maps.Equal(got, want) {
 			t.Errorf("%q took %v from the cluster, want %v", args, got, want)
 		}
@@ -48,15 +53,6 @@ func TestCommandsTakeTheLeadersSettings(t *testing.T) {
 	bed.StopAgents()
 	inherits(withSecret, noCredentials, "plan")
 	inherits(nil, laptop, "release")
-
-	// An agent that records nothing takes the Lease, and leaves its annotations.
-	leases := bed.Client.CoordinationV1().Leases(testbed.Namespace)
-	lease, err := leases.Get(t.Context(), testbed.LeaderLease, metav1.GetOptions{})
-	bed.Must(err)
-	lease.Spec.HolderIdentity, lease.Spec.RenewTime = new("node-1"), new(metav1.NowMicro())
-	_, err = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
-	bed.Must(err)
-	inherits(nil, laptop, "plan")
 }
 
 func TestContextChoosesTheCluster(t *testing.T) {
@@ -71,8 +67,8 @@ func TestContextChoosesTheCluster(t *testing.T) {
 	env := bed.LaptopEnv("KUBECONFIG=" + file)
 
 	expect(t, run(t, bed, env, 1, "plan", "--context=other").Stderr, "--context", `"other" does not exist`)
-	if paste(t, bed, run(t, bed, env, 2, "plan", "--context", "the one").Stdout, "KUBECONFIG="+file) != 1 {
-		t.Error("want one line to paste")
+	if paste(t, bed, run(t, bed, env, 2, "plan", "--context", "the one").Stdout, "KUBECONFIG="+file) != 2 {
+		t.Error("want one line that keeps, and one that approves")
 	}
 }
 
