@@ -3,8 +3,10 @@ package command
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
+	"text/tabwriter"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -227,6 +229,21 @@ func TestPlanSaysHowToClearWhatTheLeaderLeaves(t *testing.T) {
 		if row := c.site.plan().Servers[0]; row.Status != forgotten || len(row.Remove.Aliases) != c.removed || row.Command != c.command {
 			t.Errorf("%s: got %+v", name, row)
 		}
+	}
+}
+
+func TestPlanPutsTheHolderThenTheSettingThenKeepingThenApproving(t *testing.T) {
+	report := site(edge("a", landb.Metadata{set: "WEB SERVERS"}), worker("master", nil).aliases("shop--load-0-")).plan()
+	var text strings.Builder
+	p := &page{tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)}
+	report.draw(p)
+	if err := p.out.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	want := regexp.MustCompile(`(?s)IN THE WAY.*shop--load-0- +master +a +set --suffix-offset=3,.*'--ingress-node-sets=WEB SERVERS'.*` +
+		`To keep.*'landb.cern.ch/set=WEB SERVERS'.*If the held removals are meant.*approve-removal=hand-`)
+	if !want.MatchString(text.String()) {
+		t.Errorf("got:\n%s", &text)
 	}
 }
 

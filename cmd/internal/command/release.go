@@ -59,6 +59,9 @@ func openUninstalled(ctx context.Context, o Options) (s session, noLeader func(c
 	if err == nil {
 		notes, err = s.leftovers(ctx, homes)
 	}
+	if o.ClusterID != "" {
+		notes = append(notes, "This goes by the mark alone. If another cluster has the same --cluster-id, its servers are among these.")
+	}
 	return s, noLeader, notes, err
 }
 
