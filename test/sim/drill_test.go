@@ -2,18 +2,13 @@ package sim
 
 import (
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 	"testing"
 	"text/tabwriter"
 	"time"
-
-	"landb-alias-agent/test/internal/standin"
 )
 
 const (
-	dnsLag = 15 * time.Minute
 	// notice is the wait between a cordon or a taint and the end of the machine.
 	notice = 20 * time.Minute
 	// unnoticed is how long the control plane takes to mark a silent node NotReady.
@@ -26,7 +21,8 @@ const (
 type incident struct {
 	name, assumes string
 	nodes         int
-	// unguarded is what the assumptions and the lag add up to with the default settings. A drill that finds another figure measures wrongly.
+	// unguarded is what the assumptions and the lag add up to with every guard off. A drill that finds another figure measures wrongly.
+	// The target is for no settings. One of 0 holds for DNS in batches too.
 	unguarded, target float64
 	play              func(*drill)
 }
@@ -56,7 +52,7 @@ var incidents = []incident{
 		d.destroy("n0")
 	}},
 	{"An application is uninstalled, and installed again after 5 min", "It has one of four names, and no node serves it meanwhile.", 3, 5, 0, func(d *drill) {
-		d.deleteIngress("shop")
+		d.uninstall("shop")
 		d.wait(5 * time.Minute)
 		d.install("shop")
 	}},
@@ -71,9 +67,9 @@ var incidents = []incident{
 			d.wait(30 * time.Minute)
 		}
 	}},
-	{"The control plane marks every node NotReady, a second apart", "For 10 min, and their endpoints too. Every node goes on serving.", 3, 10, 0, func(d *drill) {
+	{"The control plane marks every node NotReady, a second apart", "For 10 min. Every node goes on serving.", 3, 10, 0, func(d *drill) {
 		for _, ready := range []bool{false, true} {
-			d.eachNode(time.Second, func(name string) { d.setReady(name, ready); d.serve(name, ready) })
+			d.eachNode(time.Second, func(name string) { d.setReady(name, ready) })
 			d.wait(10 * time.Minute)
 		}
 	}},
@@ -83,12 +79,12 @@ var incidents = []incident{
 			d.retire(fmt.Sprint("n", i), cordoned)
 		}
 	}},
-	{"The controller crashes on one of three nodes, for an hour", "Its endpoint goes at once. The target is the 2 min of grace and the lag.", 3, 20, 5.7, func(d *drill) {
+	{"The controller crashes on one of three nodes, for an hour", "Its ports close at once. A third of the requests fail for up to 10 s until the next check, the 2 min of grace and the lag.", 3, 20, 6.2, func(d *drill) {
 		d.run("n1", false)
 		d.wait(time.Hour)
 		d.run("n1", true)
 	}},
-	{"One of three nodes dies without notice", "No setting can save this. The target is 40 s to be marked NotReady, the 2 min of grace and the lag.", 3, 5.2, 5.9, func(d *drill) {
+	{"One of three nodes dies without notice", "No setting can save this. A third fail for 40 s until it is marked NotReady, the 2 min of grace and the lag.", 3, 5.2, 6.2, func(d *drill) {
 		d.powerOff("n1")
 	}},
 	{"The only ingress node dies, and another joins 5 min later", "Nor this. Requests count from when the new one serves, so the target is the lag.", 1, 14, 15, func(d *drill) {
@@ -96,55 +92,85 @@ var incidents = []incident{
 		d.wait(5*time.Minute - unnoticed)
 		d.join("m0", controllerStart)
 	}},
+	{"A node group with firewall sets is replaced, by the runbook", "Three nodes for three. The old ones have the set by annotation, and are deleted without notice.", 3, 0, 0, replaceNodeGroup},
+	{"A site moves to a second cluster and back, by the runbook", "Three nodes each, behind the firewall. A cluster stops serving as soon as withdraw returns.", 3, 0, 0, moveAndReturn},
 }
 
-// drill is a rig with users: a DNS that follows LANDB late, and a client that asks for each name every second.
+// drill is a cluster with users.
 type drill struct {
 	*rig
-	// answering has the nodes whose ingress controller answers, whatever Kubernetes thinks.
-	answering map[string]bool
-	// failed is, for each name, how many requests have failed.
-	failed map[string]float64
+	users *users
+	// steps has a line for each step of a runbook.
+	steps []string
 }
 
-var sites = []string{"docs", "login", "shop", "wiki"}
+// newDrill sets up a cluster whose nodes serve every site, and has no agent yet.
+func newDrill(r *rig, u *users, prefix string, nodes int) *drill {
+	d := &drill{rig: r, users: u}
+	for _, site := range sites {
+		d.install(site)
+	}
+	for n := range nodes {
+		name := fmt.Sprint(prefix, n)
+		d.addNode(name)
+		d.run(name, true)
+	}
+	return d
+}
+
+func (d *drill) startAgents() {
+	d.eachNode(0, d.start)
+	d.do(d.fillVacancies)
+}
 
 func (d *drill) install(site string) {
 	d.do(func() { d.putSource(asker{name: site, class: "nginx", hosts: hostsOf([]string{site})}) })
+	d.users.note(func() { d.users.installed[site] = true })
+}
+
+func (d *drill) uninstall(site string) {
+	d.deleteIngress(site)
+	d.users.note(func() { delete(d.users.installed, site) })
 }
 
 // run starts or stops a node's ingress controller.
 func (d *drill) run(name string, up bool) {
-	d.do(func() { d.answering[name] = up })
 	d.serve(name, up)
+	d.users.note(func() { d.users.answering[name] = up })
 }
 
+// join adds a node that is Ready, and serves a while later.
 func (d *drill) join(name string, untilServing time.Duration) {
+	d.boot(name, untilServing)
+	d.wait(untilServing)
+}
+
+// boot is join without the wait.
+func (d *drill) boot(name string, untilServing time.Duration) {
+	d.run(name, false)
 	d.addNode(name)
 	d.edit(name, func(n *node) { n.since = time.Now() })
 	d.start(name)
-	d.wait(untilServing)
-	d.run(name, true)
+	time.AfterFunc(untilServing, func() { d.run(name, true) })
 }
 
 // powerOff returns once the control plane has noticed.
 func (d *drill) powerOff(name string) {
 	d.kill(name)
-	d.do(func() { d.answering[name] = false })
+	d.run(name, false)
 	d.wait(unnoticed)
 	d.setReady(name, false)
-	d.serve(name, false)
 }
 
 func (d *drill) destroy(name string) {
 	d.kill(name)
-	d.run(name, false)
 	d.do(func() { d.deleteNode(name) })
 	d.servers[name].Delete()
+	d.run(name, false)
 }
 
-func (d *drill) retire(name, reason string) {
-	d.edit(name, func(n *node) { n.leaving = reason })
+func (d *drill) retire(name, sign string) {
+	d.edit(name, func(n *node) { n.leaving = sign })
 	d.wait(notice)
 	d.destroy(name)
 }
@@ -154,38 +180,6 @@ func (d *drill) eachNode(apart time.Duration, f func(name string)) {
 		f(name)
 		d.wait(apart)
 	}
-}
-
-// browse asks for each name every second, until the world ends. A request takes any of the
-// addresses that DNS gives, so it counts as failed by the share of them that do not serve.
-func (d *drill) browse() {
-	// past has LANDB's content at each second that DNS has yet to show.
-	var past []map[string][]*standin.Server
-	for ; d.ctx.Err() == nil; time.Sleep(time.Second) {
-		landb := map[string][]*standin.Server{}
-		for _, site := range sites {
-			landb[site] = d.cloud.Resolve(site)
-		}
-		if past = append(past, landb); len(past) > int(dnsLag/time.Second)+1 {
-			past = past[1:]
-		}
-		d.do(func() {
-			for site, addresses := range past[0] {
-				d.failed[site] += d.failure(site, addresses)
-			}
-		})
-	}
-}
-
-func (d *drill) failure(site string, addresses []*standin.Server) float64 {
-	if _, installed := d.now().sources[site]; !installed || !slices.Contains(slices.Collect(maps.Values(d.answering)), true) {
-		return 0 // no answer could serve
-	}
-	if len(addresses) == 0 {
-		return 1
-	}
-	dead := slices.DeleteFunc(slices.Clone(addresses), func(s *standin.Server) bool { return d.answering[s.Name] })
-	return float64(len(dead)) / float64(len(addresses))
 }
 
 // fillVacancies elects a leader within the Lease's 15 s of the last one's end.
@@ -198,50 +192,53 @@ func (d *drill) fillVacancies() {
 	d.after(15*time.Second, d.fillVacancies)
 }
 
-// cost returns the minutes of failed traffic of the name that an incident hits hardest.
-func (i incident) cost(t *testing.T, guarded bool) (minutes float64) {
+// rehearse plays the incident on a settled cluster, and then lets DNS catch up.
+func (i incident) rehearse(t *testing.T, configure func(*settings)) (past timeline, steps []string) {
 	play(t, func(_ *testing.T, r *rig) {
-		d := &drill{rig: r, answering: map[string]bool{}, failed: map[string]float64{}}
-		if r.settings.classes = "nginx"; guarded {
-			r.settings = defaults()
-			r.settings.ingressService = controller
-		}
-		for _, site := range sites {
-			d.install(site)
-		}
-		for n := range i.nodes {
-			d.join(fmt.Sprint("n", n), 0)
-		}
-		r.do(d.fillVacancies)
-		r.wait(time.Minute)
-		r.running.Go(d.browse)
-		r.wait(time.Minute + time.Second/2) // so that nothing happens at the very moment of a request
+		configure(&r.settings)
+		d := newDrill(r, newUsers(r.cloud), "n", i.nodes)
+		d.startAgents()
+		d.wait(3 * time.Minute)
+		d.users.arrive()
 		i.play(d)
-		r.wait(2 * dnsLag)
-		r.do(func() { minutes = slices.Max(slices.Collect(maps.Values(d.failed))) / 60 })
+		d.wait(2 * dnsLag)
+		past, steps = d.users.leave(), d.steps
 	})
-	return minutes
+	return past, steps
 }
+
+func noSettings(*settings) {}
 
 func TestDrill(t *testing.T) {
 	t.Parallel()
 	table := tabwriter.NewWriter(t.Output(), 0, 0, 2, ' ', 0)
 	printf := func(format string, args ...any) { _, _ = fmt.Fprintf(table, format, args...) }
-	printf("Minutes of failed traffic, with DNS %.0f minutes late. Guarded includes --ingress-service.\n\n", dnsLag.Minutes())
-	printf("\tEvent\tDefault\tGuarded\tTarget\n")
+	printf("Minutes of failed traffic, with DNS %.0f minutes late.\n", dnsLag.Minutes())
+	printf("In batches: no settings, and DNS rebuilt every %.0f minutes, in the phase that costs most.\n\n", dnsLag.Minutes())
+	printf("\tEvent\tNo settings\tTarget\tIn batches\tGuards off\n")
+	runbooks := make([][]string, len(incidents))
 	for n, i := range incidents {
-		unguarded, guarded := i.cost(t, false), i.cost(t, true)
-		printf("%2d\t%s\t%7.1f\t%7.1f\t%6.1f\n", n+1, i.name, unguarded, guarded, i.target)
-		if guarded > i.target {
-			t.Errorf("%s: %.2f minutes with the guarded settings, want at most %.1f", i.name, guarded, i.target)
+		var past timeline
+		past, runbooks[n] = i.rehearse(t, noSettings)
+		bare, _ := i.rehearse(t, (*settings).unguarded)
+		late, batched, unguarded := past.costLate(), past.costInBatches(), bare.costLate()
+		printf("%2d\t%s\t%11.1f\t%6.1f\t%10.1f\t%10.1f\n", n+1, i.name, late, i.target, batched, unguarded)
+		if late > i.target {
+			t.Errorf("%s: %.3g minutes with no settings, want at most %.1f", i.name, late, i.target)
+		}
+		if i.target == 0 && batched > 0 {
+			t.Errorf("%s: %.3g minutes with DNS in batches, want 0", i.name, batched)
 		}
 		if math.Abs(unguarded-i.unguarded) > 0.2 {
-			t.Errorf("%s: %.2f minutes with the default settings, want about %.1f", i.name, unguarded, i.unguarded)
+			t.Errorf("%s: %.2f minutes with every guard off, want about %.1f", i.name, unguarded, i.unguarded)
 		}
 	}
 	printf("\nA node serves %.0f s after it is Ready, unless the event says otherwise, and:\n", controllerStart.Seconds())
 	for n, i := range incidents {
 		printf("%2d\t%s\n", n+1, i.assumes)
+		for _, step := range runbooks[n] {
+			printf("\t%s\n", step)
+		}
 	}
 	if err := table.Flush(); err != nil {
 		t.Error(err)

@@ -55,8 +55,8 @@ type settings struct {
 	classless, gateway, sticky, services bool
 	offset                               int
 	resync, sweep                        time.Duration
-	// clusterID is empty unless one is given.
-	clusterID landb.ClusterID
+	// clusterID is empty unless one is given, and uid unless this is a second cluster.
+	clusterID, uid landb.ClusterID
 
 	nodeSettings
 	// ingressService is the name of the ingress controller's Service.
@@ -122,7 +122,8 @@ func (s settings) policy() desired.Policy {
 
 // ids returns the marks that count as the cluster's. The first is the one that is written.
 func (s settings) ids() []landb.ClusterID {
-	return slices.Compact([]landb.ClusterID{cmp.Or(s.clusterID, clusterID), clusterID})
+	uid := cmp.Or(s.uid, clusterID)
+	return slices.Compact([]landb.ClusterID{cmp.Or(s.clusterID, uid), uid})
 }
 
 // node is a Node in the terms that the oracle reads.

@@ -199,5 +199,5 @@ func (s *state) holdOn(n node) string {
 	return ""
 }
 
-// serve gives the ingress controller a ready endpoint on a node, or takes it away.
-func (r *rig) serve(name string, ready bool) { r.do(func() { r.setEndpoint(controller, name, ready) }) }
+// serve starts or stops the ingress controller on a node.
+func (r *rig) serve(name string, up bool) { r.do(func() { r.setServing(name, up) }) }

@@ -24,6 +24,9 @@ const (
 	afterOutage = time.Minute + 2*promptly
 	// afterRefusal is the same for a refusal.
 	afterRefusal = 15*time.Minute + promptly
+
+	// secondUID is that of a second cluster's kube-system.
+	secondUID = "second-cluster"
 )
 
 // rig is a world without weather, whose agents call the stand-in through the real
@@ -51,27 +54,42 @@ func story(t *testing.T, test func(*testing.T, *rig)) {
 func play(t *testing.T, test func(*testing.T, *rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		ctx, stop := context.WithCancel(klog.NewContext(t.Context(), logr.Discard()))
-		r := &rig{world: newWorld(ctx, 1), t: t, cloud: standin.New(), servers: map[string]*standin.Server{}, clients: map[*process]*nova.Client{}}
-		r.verbose, r.connect, r.conf = true, r.client, r.cloud.Credentials().TrustCloudConf()
-		r.cloud.SetDuplicateMode(standin.RecordDuplicates)
-		r.cloud.Observe(r.guard)
-		defer func() {
-			r.do(stop)
-			r.running.Wait()
-			r.cloud.Close()
-			if duplicates := r.cloud.Duplicates(); len(duplicates) > 0 {
+		cloud := standin.New()
+		cloud.SetDuplicateMode(standin.RecordDuplicates)
+		t.Cleanup(func() {
+			cloud.Close()
+			if duplicates := cloud.Duplicates(); len(duplicates) > 0 {
 				t.Errorf("entries stood on two servers: %v", duplicates)
 			}
-			if empty := containing(r.trace, `"added"=[] "removed"=[]`); len(empty) > 0 {
-				t.Errorf("a line says that nothing changed: %s", empty[0])
-			}
-			if t.Failed() {
-				t.Log("the end of the trace:\n" + strings.Join(r.trace[max(0, len(r.trace)-40):], "\n"))
-			}
-		}()
-		test(t, r)
+		})
+		test(t, newRig(t, cloud))
 	})
+}
+
+// newRig returns an empty cluster with the default settings, which ends with the test.
+func newRig(t *testing.T, cloud *standin.Cloud) *rig {
+	ctx, stop := context.WithCancel(klog.NewContext(context.WithoutCancel(t.Context()), logr.Discard()))
+	r := &rig{world: newWorld(ctx, 1), t: t, cloud: cloud, servers: map[string]*standin.Server{}, clients: map[*process]*nova.Client{}}
+	r.verbose, r.connect, r.conf = true, r.client, cloud.Credentials().TrustCloudConf()
+	cloud.Observe(r.guard)
+	t.Cleanup(func() {
+		r.do(stop)
+		r.running.Wait()
+		if empty := containing(r.trace, `"added"=[] "removed"=[]`); len(empty) > 0 {
+			t.Errorf("a line says that nothing changed: %s", empty[0])
+		}
+		if t.Failed() {
+			t.Log("the end of the trace:\n" + strings.Join(r.trace[max(0, len(r.trace)-40):], "\n"))
+		}
+	})
+	return r
+}
+
+// secondCluster returns an empty one in the same project.
+func (r *rig) secondCluster() *rig {
+	second := newRig(r.t, r.cloud)
+	second.settings.uid = secondUID
+	return second
 }
 
 // client returns the one client that a process's agent and leader share. It is

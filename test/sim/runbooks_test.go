@@ -1,0 +1,188 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"testing"
+	"time"
+
+	"landb-alias-agent/agent/claim"
+	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/preview"
+	"landb-alias-agent/agent/status"
+	"landb-alias-agent/agent/withdraw"
+)
+
+// The runbooks wait only as an operator would: for the commands, by the code that those judge with.
+
+const (
+	openingSet = "WEB FRONT"
+	// commandTimeout is the default of withdraw's --timeout, and as long as the operator asks status.
+	commandTimeout = 5 * time.Minute
+)
+
+var oldGroup, newGroup = []string{"n0", "n1", "n2"}, []string{"m0", "m1", "m2"}
+
+func replaceNodeGroup(d *drill) {
+	d.openFirewallByAnnotation()
+	d.step("set --ingress-node-sets", func() { d.roll(func(s *settings) { s.ingressSets = openingSet }) })
+	d.step("add the new group", d.addNewGroup)
+	d.step("status NEW..., until it exits 0", func() { d.awaitStatus(newGroup...) })
+	d.step("withdraw -l OLD", func() { d.withdraw(withdraw.Withdrawal{Nodes: oldGroup}) })
+	d.step("delete the old group", func() { d.destroyAll(oldGroup) })
+}
+
+func moveAndReturn(first *drill) {
+	first.roll(func(s *settings) { s.ingressSets = openingSet })
+	first.awaitStatus()
+	first.users.arriveFromOutside(openingSet)
+
+	var second *drill
+	first.step("build the second cluster, until it serves the same Ingresses", func() { second = newDrill(first.secondCluster(), first.users, "m", len(newGroup)) })
+	first.step("second: plan, and install with its --suffix-offset and the same --ingress-node-sets", func() {
+		offset := second.offeredOffset()
+		second.do(func() {
+			second.settings = first.settings
+			second.settings.uid, second.settings.offset = secondUID, offset
+		})
+		second.startAgents()
+	})
+	first.step("second: status, until it exits 0", func() { second.awaitStatus() })
+	first.step("first: withdraw --all", func() { first.withdraw(withdraw.Everything(first.facts())) })
+	first.step("the first stops serving, and serves again", func() {
+		first.eachNode(0, func(name string) { first.run(name, false) })
+		first.wait(30 * time.Minute)
+		first.eachNode(0, func(name string) { first.run(name, true) })
+	})
+	first.step("first: withdraw --all --undo", func() { first.annotate(withdraw.Everything(first.facts()).Nodes, "") })
+	first.step("first: status, until it exits 0", func() { first.awaitStatus() })
+	first.step("second: withdraw --all", func() { second.withdraw(withdraw.Everything(second.facts())) })
+	first.step("delete the second cluster", func() { second.destroyAll(newGroup) })
+}
+
+func TestANodeGroupIsReplacedWithoutItsSet(t *testing.T) {
+	t.Parallel()
+	past, _ := incident{nodes: 3, play: func(d *drill) {
+		d.openFirewallByAnnotation()
+		d.addNewGroup()
+		d.awaitStatus(newGroup...)
+		if refusal := d.check(withdraw.Withdrawal{Nodes: oldGroup}); refusal.Reason != withdraw.SetMissing {
+			d.t.Errorf("withdraw says %+v, want it to miss the set", refusal)
+		}
+	}}.rehearse(t, noSettings)
+	// The new nodes are half of those in DNS for the second of the two lags that follow.
+	if cost := past.costLate(); cost < 7.4 || cost > 7.6 {
+		t.Errorf("the closed firewall costs %.2f minutes, want 7.5", cost)
+	}
+}
+
+func (d *drill) step(what string, do func()) {
+	began := time.Now()
+	do()
+	d.steps = append(d.steps, fmt.Sprintf("%7s  %s", time.Since(began).Round(time.Second), what))
+}
+
+func (d *drill) openFirewallByAnnotation() {
+	d.eachNode(0, func(name string) { d.edit(name, func(n *node) { n.sets = openingSet }) })
+	d.awaitStatus()
+	d.users.arriveFromOutside(openingSet)
+}
+
+func (d *drill) addNewGroup() {
+	for _, name := range newGroup {
+		d.boot(name, controllerStart)
+	}
+}
+
+func (d *drill) destroyAll(names []string) {
+	for _, name := range names {
+		d.destroy(name)
+	}
+}
+
+func (r *rig) facts() (f withdraw.Facts) {
+	r.do(func() {
+		f = withdraw.Facts{Snapshot: r.snapshot(), Policy: r.settings.policy(), Now: time.Now(), APINow: time.Now().Truncate(time.Second)}
+	})
+	return f
+}
+
+// plan is what the command of that name shows.
+func (r *rig) plan() *preview.Preview {
+	f, project := r.facts(), preview.Project{IDs: r.settings.ids(), SharedID: r.settings.clusterID != "", Quota: 128}
+	for _, s := range r.cloud.Servers() {
+		project.Servers = append(project.Servers, nova.Server{ID: nova.ServerID(s.ID), Name: s.Name, Metadata: s.Metadata()})
+	}
+	return preview.New(preview.Inputs{Snapshot: f.Snapshot, Policy: f.Policy, Now: f.Now, Project: project})
+}
+
+func (r *rig) offeredOffset() int {
+	for _, holder := range r.plan().Holders() {
+		if offer := regexp.MustCompile(`--suffix-offset=(\d+)`).FindStringSubmatch(holder.Remedy); offer != nil {
+			return must(strconv.Atoi(offer[1]))
+		}
+	}
+	r.t.Fatal("plan offers no offset")
+	return 0
+}
+
+// status returns why the command of that name would not exit 0, for the nodes or else for the cluster.
+func (r *rig) status(nodes ...string) (err error) {
+	f := r.facts()
+	c := status.New(f.Snapshot, f.Policy, f.Now)
+	for _, name := range nodes {
+		if n, exists := c.Node(name); !exists || len(n.Problems) > 0 {
+			return fmt.Errorf("status %s: %q", name, n.Problems)
+		}
+	}
+	if len(nodes) == 0 && !c.Healthy() {
+		return fmt.Errorf("status: %+v, %+v", c.Names(), c.Nodes())
+	}
+	r.do(func() {
+		if len(nodes) == 0 && r.leading() == nil {
+			err = errors.New("status: nobody leads")
+		}
+	})
+	return err
+}
+
+func (r *rig) awaitStatus(nodes ...string) {
+	r.t.Helper()
+	r.within(commandTimeout, func() error { return r.status(nodes...) })
+}
+
+// annotate sets the withdraw annotation, or removes it if the sign is empty.
+func (r *rig) annotate(nodes []string, sign string) {
+	for _, name := range nodes {
+		r.edit(name, func(n *node) { n.leaving = sign })
+	}
+}
+
+func (r *rig) check(w withdraw.Withdrawal) withdraw.Refusal {
+	return w.Check(r.facts(), withdraw.Elsewhere{Servers: r.plan().Outside()})
+}
+
+// withdraw returns when the command of that name would exit 0, and fails the test if it would not.
+func (r *rig) withdraw(w withdraw.Withdrawal) {
+	r.t.Helper()
+	if refusal := r.check(w); refusal.Reason != "" {
+		r.t.Fatalf("withdraw refuses: %s", refusal.Message)
+	}
+	if w.All {
+		r.annotate(w.Nodes, always)
+	} else {
+		r.annotate(w.Nodes, annotated)
+	}
+	deadline := time.Now().Add(commandTimeout)
+	for r.wait(2 * claim.ConfirmedFor); ; r.wait(time.Second) {
+		var progress withdraw.Progress
+		switch w, progress = w.Observe(r.facts()); {
+		case progress.CameBack, progress.Obstacle != "" && time.Now().After(deadline):
+			r.t.Fatalf("withdraw gives up: %s", progress.Obstacle)
+		case progress.Obstacle == "" && !time.Now().Before(progress.Until):
+			return
+		}
+	}
+}
