@@ -201,14 +201,14 @@ func (c *cleanup) ping(ctx context.Context) error {
 // A report moves to the node's own Lease before its last claim goes.
 func (c *cleanup) record(ctx context.Context, w watched, result placement.Result) error {
 	nodeLease := claim.Lease{Number: landb.NoSuffix, Holder: claim.Holder{Node: c.node.Name, Server: c.server}, Report: reportOf(result), Pinged: true}
-	if len(c.own) > 0 && c.own[len(c.own)-1].IsClaim() && !result.KeepsNumber() && hasUse(result, nodeLease) {
+	if len(c.own) > 0 && c.own[len(c.own)-1].IsClaim() && hasUse(result, nodeLease, c.own) {
 		if _, err := c.config.Leases.Create(ctx, nodeLease); err != nil && !errors.Is(err, claim.ErrConflict) {
 			return err
 		}
 	}
 	for i, lease := range c.own {
 		var err error
-		if hasUse(result, lease) {
+		if hasUse(result, lease, c.own) {
 			err = c.store(ctx, i, result)
 		} else {
 			err = c.revoke(ctx, lease)

@@ -77,7 +77,7 @@ func (w watched) evaluate(ranking *placement.Ranking, node desired.Node) placeme
 func (w watched) hasWork(result placement.Result, own []claim.Lease) bool {
 	node, next, stored := result.Node, &result.Report, w.seen.Report.Placement
 	switch {
-	case next.Removes(), slices.ContainsFunc(own, func(l claim.Lease) bool { return !hasUse(result, l) }):
+	case next.Removes(), slices.ContainsFunc(own, func(l claim.Lease) bool { return !hasUse(result, l, own) }):
 		return true
 	case w.last == nil && node.Ready:
 		return result.Outranked || node.WithdrawAlways
@@ -92,11 +92,13 @@ func (w watched) hasWork(result placement.Result, own []claim.Lease) bool {
 	return !sameHolds || !stored.NotReadySince.IsZero() || next.Withdrawal != "" && next.Withdrawal != stored.Withdrawal
 }
 
-func hasUse(result placement.Result, lease claim.Lease) bool {
+// hasUse reports whether a node needs one of its Leases. A claim that it keeps leaves no use for the other kind.
+func hasUse(result placement.Result, lease claim.Lease, own []claim.Lease) bool {
+	keepsClaim := result.KeepsNumber() && slices.ContainsFunc(own, claim.Lease.IsClaim)
 	if lease.IsClaim() {
-		return result.KeepsNumber()
+		return keepsClaim
 	}
-	return !result.Node.Deleted && !result.Report.Empty()
+	return !keepsClaim && !result.Node.Deleted && !result.Report.Empty()
 }
 
 func reportOf(result placement.Result) claim.Report {

@@ -100,7 +100,7 @@ func (m Memory) After(now time.Time, a Action, out Outcome) Memory {
 		m.timers.nova = m.timers.nova.failed(now, out.Err)
 	}
 	if out.Answered || a.answers { // the leader may have written in the agent's place, and may have a write under way
-		m.server.fresh, m.timers.nextRead, m.timers.recheck = false, time.Time{}, now.Add(recheck)
+		m.server.fresh, m.timers.nextRead, m.timers.recheck, m.leases.nodeRead = false, time.Time{}, now.Add(recheck), false
 	}
 	return m
 }
