@@ -55,10 +55,10 @@ func (r Report) Bounded() Report {
 		return r
 	}
 	r.Placement = new(*r.Placement)
-	if r.Placement.Removals = slices.Clone(r.Placement.Removals); len(r.Placement.Removals) > maxRemovals || len(r.JSON()) > maxJSON {
-		r.Placement.Removals = mergeRemovals(r.Placement.Removals)
+	if r.Placement.Removals = slices.Clone(r.Placement.Removals); len(r.Placement.Removals) <= maxRemovals && len(r.JSON()) <= maxJSON {
+		return r
 	}
-	if len(r.JSON()) > maxJSON {
+	if r.Placement.Removals = mergeRemovals(r.Placement.Removals); len(r.JSON()) > maxJSON {
 		r.Placement.Checks = maps.Clone(r.Placement.Checks)
 		maps.DeleteFunc(r.Placement.Checks, func(c placement.Check, _ placement.Health) bool { return c.IsEndpoint() })
 	}
