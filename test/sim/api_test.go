@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -24,6 +22,8 @@ import (
 const (
 	apiLatency = 10 * time.Millisecond
 	apiTimeout = 10 * time.Second
+
+	reportAnnotation = "landb.cern.ch/report"
 )
 
 var (
@@ -208,10 +208,10 @@ func (a *actor) store(object *coordinationv1.Lease) {
 		if a.lastConfirmation = time.Now(); l.UID != old.UID || l.Report.Uncertain == old.Report.Uncertain {
 			a.lastWrite = time.Now()
 		}
-		a.logf("%s stores %s of %v: %s %v", a.name, object.Name, l.Holder, object.Annotations["landb.cern.ch/report"], l.Report.Refused)
+		a.logf("%s stores %s of %v: %s %v", a.name, object.Name, l.Holder, object.Annotations[reportAnnotation], l.Report.Refused)
 	case l.Pinged != old.Pinged:
 		a.logf("%s sets the ping on %s: %t", a.name, object.Name, l.Pinged)
-	case !l.Pinged:
+	default:
 		a.lastConfirmation = time.Now()
 	}
 	a.commit(func(s *state) { s.leases = edited(s.leases, object.Name, &l) }, l.kind())
@@ -222,10 +222,7 @@ func (a *actor) store(object *coordinationv1.Lease) {
 
 // reportsAs reports whether two versions of a Lease differ in no more than a ping.
 func (l lease) reportsAs(other lease) bool {
-	content := func(l lease) map[string]string {
-		annotations := maps.Clone(l.object.Annotations)
-		maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasSuffix(key, "/challenged") })
-		return annotations
-	}
-	return l.UID == other.UID && l.Holder == other.Holder && maps.Equal(content(l), content(other))
+	stored := []string{reportAnnotation, "landb.cern.ch/refused", "landb.cern.ch/over-quota"}
+	return l.UID == other.UID && l.Holder == other.Holder &&
+		!slices.ContainsFunc(stored, func(key string) bool { return l.object.Annotations[key] != other.object.Annotations[key] })
 }

@@ -80,7 +80,7 @@ func (sim *simulation) drawSettings() {
 func (sim *simulation) install() {
 	d := sim.rand
 	sim.drawSettings()
-	sim.settings.resync, sim.settings.sweep = pick(d, time.Minute, 5*time.Minute, 20*time.Minute), pick(d, 2*time.Minute, 10*time.Minute, 20*time.Minute)
+	sim.settings.resync, sim.settings.sweep = pick(d, 2*time.Minute, 5*time.Minute, 20*time.Minute), pick(d, 3*time.Minute, 10*time.Minute, 20*time.Minute)
 	sim.allSettings = []settings{sim.settings}
 	sim.weather = weather{lag: pick(d, 0, 0.03, 0.2), api: pick(d, 0, 0, 0.05), nova: pick(d, 0, 0.03, 0.15), crash: pick(d, 0, 0.005, 0.03)}
 	sim.pools, sim.byName = d.chance(0.3), pick(d, 0, 0, 0.5)

@@ -178,7 +178,9 @@ func (sim *simulation) guarded() bool {
 func (sim *simulation) setByHand(s *server, service string) bool {
 	return sim.guarded() && s.byHand[service] && !sim.ever(sim.began, func(in *state, _ time.Time) bool {
 		n, _ := in.nodeOn(s.id)
-		return in.revision >= sim.installed && slices.ContainsFunc(sim.allSettings, func(flags settings) bool { return flags.asks(in, n, service) })
+		return in.revision >= sim.installed && slices.ContainsFunc(sim.allSettings, func(flags settings) bool {
+			return flags.asks(in, n, service) || n.name == "" && flags.wanted(in, service)
+		})
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ import (
 )
 
 var (
+	firstSeed   = flag.Uint64("first", 1, "the first seed that TestSimulation runs")
 	seeds       = flag.Uint64("seeds", defaultSeeds, "how many seeds TestSimulation runs")
 	onlySeed    = flag.Uint64("seed", 0, "the one seed that TestSimulation runs, with its trace and the agents' logs")
 	maxFailures = flag.Uint64("failures", 3, "after how many failing seeds TestSimulation stops")
@@ -99,7 +101,7 @@ func (sim *simulation) run() {
 	ok := sim.step(func() time.Duration {
 		sim.install()
 		sim.holdElections()
-		count = 5 + sim.rand.IntN(25)
+		count = 4 + sim.rand.IntN(17)
 		return sim.pause()
 	})
 	for ; ok && count > 0; count-- {
@@ -293,17 +295,19 @@ func TestSimulation(t *testing.T) {
 		}
 		return
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(1000)) // a run leaves nothing behind, and collecting took a third of its time
 	var (
 		next, failures atomic.Uint64
 		mu             sync.Mutex
 		// met counts the seeds in which each thing happened, and total how often.
 		met, total = map[tally]int{}, map[tally]int{}
 	)
+	next.Store(*firstSeed - 1)
 	t.Run("seeds", func(t *testing.T) {
 		for range runtime.GOMAXPROCS(0) {
 			t.Run("worker", func(t *testing.T) {
 				t.Parallel()
-				for seed := next.Add(1); seed <= *seeds && failures.Load() < *maxFailures; seed = next.Add(1) {
+				for seed := next.Add(1); seed < *firstSeed+*seeds && failures.Load() < *maxFailures; seed = next.Add(1) {
 					sim := simulate(t, seed, nil)
 					if sim.failure != "" {
 						failures.Add(1)

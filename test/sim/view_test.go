@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/source"
@@ -72,9 +71,15 @@ func (f *feed) differs(a, b *state) bool {
 	switch f.kind {
 	case claims, nodeLeases:
 		followed := f.view.interest.Reports && (f.view.leads || f.view.planted != unfollowedReports)
-		return !slices.EqualFunc(a.list(f.kind), b.list(f.kind), func(x, y claim.Lease) bool {
-			return x.SameHolder(y) && (!followed || x.Version == y.Version || a.leases[x.Name()].reportsAs(b.leases[y.Name()]))
-		})
+		changes := func(from, to *state) bool {
+			for name, l := range from.leases {
+				if other := to.leases[name]; l.object != other.object && l.kind() == f.kind && (other.object == nil || !l.SameHolder(other.Lease) || followed && !l.reportsAs(other)) {
+					return true
+				}
+			}
+			return false
+		}
+		return changes(a, b) || changes(b, a)
 	case sources, defaultClasses, endpoints:
 		return true
 	default:
