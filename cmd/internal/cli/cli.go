@@ -20,20 +20,27 @@ import (
 	"landb-alias-agent/cmd/internal/settings"
 )
 
-// usage differs from cobra's in that it lists the many settings once, and not under every command.
-const usage = `Usage:
-  {{.UseLine}}{{range .Commands}}{{if .IsAvailableCommand}}
-  {{rpad .UseLine 44}} {{.Short}}{{end}}{{end}}{{with .Example}}
-
-Examples:
-{{.}}{{end}}
-
-Flags:
-{{.LocalNonPersistentFlags.FlagUsages}}{{index .Annotations "settings"}}
-{{if .HasParent}}The agent's settings apply too, with --kubeconfig and --context: see {{.Root.DisplayName}} --help.
-{{else}}Settings, each also a variable, such as LANDB_NODE_NAME for --node-name. Every command
-but release takes those that decide what is published from the agents, unless given:
-{{.PersistentFlags.FlagUsages}}{{end}}`
+// usage is no template: text/template has the linker keep every exported method, which costs each agent 8 MiB.
+func usage(cmd *cobra.Command) error {
+	text := "Usage:\n  " + cmd.UseLine()
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			text += fmt.Sprintf("\n  %-44s %s", sub.UseLine(), sub.Short)
+		}
+	}
+	if cmd.Example != "" {
+		text += "\n\nExamples:\n" + cmd.Example
+	}
+	text += "\n\nFlags:\n" + cmd.LocalNonPersistentFlags().FlagUsages() + cmd.Annotations["settings"] + "\n"
+	if cmd.HasParent() {
+		text += "The agent's settings apply too, with --kubeconfig and --context: see " + cmd.Root().DisplayName() + " --help.\n"
+	} else {
+		text += "Settings, each also a variable, such as LANDB_NODE_NAME for --node-name. Every command\n" +
+			"but release takes those that decide what is published from the agents, unless given:\n" + cmd.PersistentFlags().FlagUsages()
+	}
+	_, err := fmt.Fprint(cmd.OutOrStderr(), text)
+	return err
+}
 
 // Main takes the program's name and arguments, and returns the exit code.
 func Main(args []string) int {
@@ -75,7 +82,7 @@ func (l *commandLine) root(binary string, args []string) *cobra.Command {
 	}
 	root.Example = examples(root, "plan --cloud-config-secret=kube-system/cloud-config", "explain --help")
 	root.SetArgs(args)
-	root.SetUsageTemplate(usage)
+	root.SetUsageFunc(usage)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w; see --help", err) })
 	root.Flags().BoolVar(&l.version, "version", false, "print the build, as the version command does")
 	root.PersistentFlags().SortFlags = false
