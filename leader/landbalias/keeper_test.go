@@ -314,12 +314,13 @@ func TestANameOnADeadNodeIsNotServedAndItsReturnIsNoNews(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, dead := newRig(), site(shop, "web/shop", "other/shop")
 		dead.Nodes[0].Ready, r.Policy.KeepLast = false, true
+		dead.Nodes[0].Aliases, dead.Leases[0].Report.Placement.Own = []string{"pinned"}, []landb.Name{"pinned"}
 		r.newTerm(t)
 		r.give(dead)
 		if c := r.get(t, "web", "shop").condition(published); c.Status != metav1.ConditionFalse || c.Reason != "NotServed" {
 			t.Errorf("got %+v", c)
 		}
-		r.wantMetrics(t, "names_not_served=1")
+		r.wantMetrics(t, "names_not_served=2")
 		<-r.events.Events
 		<-r.events.Events
 		r.give(site(shop, "web/shop"))

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/placement"
 	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/status"
@@ -60,12 +62,23 @@ func survey(snapshot cluster.Snapshot, policy desired.Policy, now time.Time, exi
 			}
 		}
 	}
-	for _, name := range c.Names() {
-		if name.State.Is(reason.NotServed) {
-			seen.notServed++
+	seen.notServed = countNotServed(c, snapshot)
+	return seen
+}
+
+// countNotServed looks only at the names that servers carry, since far more may be asked for.
+func countNotServed(c *status.Cluster, snapshot cluster.Snapshot) (count int) {
+	seen, admitted := map[landb.Name]bool{}, []status.Request{{}}
+	for _, report := range claim.Reports(snapshot.Nodes, snapshot.Leases) {
+		for _, name := range report.Names(func(placement.Decision) bool { return true }) {
+			if d, _ := report.Find(name); !seen[name] && (c.State.Admitted(name) || d.Form == placement.Own && d.Fate == placement.Stay) {
+				if seen[name] = true; c.ExplainFor(name.Host(), admitted).Summary().State.Is(reason.NotServed) {
+					count++
+				}
+			}
 		}
 	}
-	return seen
+	return count
 }
 
 // request is one for a valid host.
