@@ -52,9 +52,7 @@ func survey(snapshot cluster.Snapshot, policy desired.Policy, now time.Time, exi
 		k := key{Namespace: requests[0].Object.Namespace, Name: string(requests[0].name)}
 		seen.aliases[k] = alias{summarize(k, judged), slices.Compact(admitted)}
 	}
-	slices.SortFunc(existing, func(a, b key) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(existing, compareKeys)
 	for _, k := range existing {
 		if _, asked := seen.aliases[k]; !asked && len(seen.aliases) < maxAliases && !c.State.Admitted(landb.Name(k.Name)) {
 			if summary := summarize(k, nil); len(summary.Nodes) > 0 {
@@ -79,6 +77,10 @@ func countNotServed(c *status.Cluster, snapshot cluster.Snapshot) (count int) {
 		}
 	}
 	return count
+}
+
+func compareKeys(a, b key) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // request is one for a valid host.

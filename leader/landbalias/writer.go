@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -103,7 +104,7 @@ func (w *writer) want(wanted map[key]alias, complete bool) {
 	w.wanted, w.complete = wanted, complete
 	w.mu.Unlock()
 	w.failing.GC()
-	for k := range wanted {
+	for _, k := range slices.SortedFunc(maps.Keys(wanted), compareKeys) {
 		w.enqueue(k)
 	}
 	for k := range w.stored() {
