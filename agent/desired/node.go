@@ -46,7 +46,7 @@ type Node struct {
 	Host    string
 	Aliases []string
 
-	// Withdrawals are the signs that an ingress node should give up its shared names.
+	// Withdrawals are the signs that the node should give up its shared names.
 	Withdrawals []*Withdrawal
 	// WithdrawAlways has it do so even if no other node has them.
 	WithdrawAlways bool
@@ -73,11 +73,8 @@ func (p Policy) ReadNode(n *corev1.Node) Node {
 	node.unread = p.Reader().Misplaced(n, node.Object())
 	node.readDeclarations(n)
 	node.Ingress = !node.Excluded && slices.ContainsFunc(p.IngressNodes, func(s labels.Selector) bool { return s.Matches(labels.Set(n.Labels)) })
-	if node.Ingress {
-		node.Withdrawals = p.readWithdrawals(n)
-		if !node.DeclaresSets {
-			node.Sets = p.IngressSets
-		}
+	if node.Withdrawals = p.readWithdrawals(n, node.Ingress); node.Ingress && !node.DeclaresSets {
+		node.Sets = p.IngressSets
 	}
 	for _, c := range n.Status.Conditions {
 		if c.Type == corev1.NodeReady {

@@ -92,9 +92,10 @@ func ParseWithdrawals(list string) ([]*Withdrawal, error) {
 	return chosen, nil
 }
 
-func (p Policy) readWithdrawals(n *corev1.Node) (shown []*Withdrawal) {
+// readWithdrawals asks of a node without the label, which is not staying as it is, only whether it can serve.
+func (p Policy) readWithdrawals(n *corev1.Node, ingress bool) (shown []*Withdrawal) {
 	for _, w := range append([]*Withdrawal{Annotated}, p.WithdrawOn...) {
-		if w.shows(n) {
+		if (ingress || w.Question < IsStaying) && w.shows(n) {
 			shown = append(shown, w)
 		}
 	}
