@@ -152,7 +152,7 @@ func (e *evaluation) state(r *Report) (reason.Reason, string) {
 
 // KeepsNumber reports whether the node has a use for a claim.
 func (r Result) KeepsNumber() bool {
-	return r.Numbered() || r.Report.HasShared() || r.Node.Ingress && r.Report.State == reason.Kept
+	return r.Numbered() || r.Report.HasShared() || r.Report.State == reason.Kept && (r.Node.Ingress || len(r.Carried()) > 0)
 }
 
 // Causes returns why things go now, each once.
