@@ -160,7 +160,12 @@ var events = []event{
 		}
 		return n.ready
 	}},
-	{"a setting is rolled out", 2, (*simulation).roll},
+	{"a setting is rolled out", 2, func(sim *simulation, _ node) bool {
+		return sim.roll(pick(sim.rand, slices.Concat(redraws, guardRedraws)...))
+	}},
+	{"a setting that asks for less is rolled out", 2, func(sim *simulation, _ node) bool {
+		return sim.roll(func(d dice, s *settings) { s.classes, s.ingressSets = pick(d, "int", "ext"), pick(d, s.ingressSets, "") })
+	}},
 	{"a node shows a sign, or stops", 6, func(sim *simulation, n node) bool {
 		sim.editNode(n.name, func(n *node) {
 			n.leaving = pick(sim.rand, "", sim.drawSign(), sim.drawSign(), n.leaving+","+sim.drawSign())
@@ -191,11 +196,11 @@ var events = []event{
 		sim.editNode(n.name, func(n *node) { n.leaving = sim.drawSign() })
 		return true
 	}},
-	{"a NotReady node turns between False and Unknown", 2, func(sim *simulation, n node) bool {
-		if !n.ready {
-			sim.editNode(n.name, func(n *node) { n.sick = !n.sick })
+	{"a node fails, and turns between False and Unknown", 1, func(sim *simulation, n node) bool {
+		for range 3 {
+			sim.soon(sim.ifThere(n.name, func(name string) { sim.editNode(name, func(n *node) { n.sick = !n.sick }) }))
 		}
-		return !n.ready
+		return sim.failNode(n)
 	}},
 	{"every node loses the label at once", 2, func(sim *simulation, _ node) bool {
 		sim.sweepOver(func(name string) { sim.editNode(name, func(n *node) { n.labelled = false }) },
@@ -220,9 +225,10 @@ var events = []event{
 		return true
 	}},
 	{"a Service's endpoints move", 3, func(sim *simulation, _ node) bool {
-		service := pick(sim.rand, append(sortedKeys(sim.now().sources), controller)...)
-		sim.scatter(service)
-		return sim.settings.services && sim.now().sources[service].isLocal()
+		sources := sim.now().sources
+		local := slices.DeleteFunc(sortedKeys(sources), func(name string) bool { return !sources[name].isLocal() })
+		sim.scatter(pick(sim.rand, append(slices.Repeat(local, 4), controller)...))
+		return len(local) > 0
 	}},
 	{"every source is deleted", 1, func(sim *simulation, _ node) bool {
 		for _, name := range sortedKeys(sim.now().sources) {
@@ -334,9 +340,9 @@ func (sim *simulation) deleteServer(s *server) {
 }
 
 // roll restarts the agents one by one under a new setting, the leader last.
-func (sim *simulation) roll(node) bool {
+func (sim *simulation) roll(redraw func(dice, *settings)) bool {
 	old := sim.settings
-	if pick(sim.rand, slices.Concat(redraws, redraws[:3], guardRedraws)...)(sim.rand, &sim.settings); sim.settings == old {
+	if redraw(sim.rand, &sim.settings); sim.settings == old {
 		return false
 	}
 	sim.allSettings = append(sim.allSettings, sim.settings)

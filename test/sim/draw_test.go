@@ -109,7 +109,7 @@ func (sim *simulation) install() {
 	for range 1 + d.IntN(4) {
 		sim.writeSource()
 	}
-	if d.chance(0.15) {
+	if d.chance(0.2) {
 		many := asker{name: "i1", class: "int"}
 		for _, name := range manyNames {
 			many.hosts = append(many.hosts, name+".cern.ch")

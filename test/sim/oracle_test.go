@@ -91,10 +91,10 @@ func (s settings) isDown(n node, at time.Time) bool {
 	return !n.ready && !at.Before(n.failed.Add(s.grace))
 }
 
-// rankBySigns ranks a node as if it were up and passed every check.
+// rankBySigns ranks a node as if it were up and passed every check. Nodes without the label all rank alike.
 func (s settings) rankBySigns(in *state, n node, name string) rank {
 	inPool := s.asks(in, n, name) || n.ingress() && !s.wanted(in, name)
-	return rank{true, true, true, true, true, inPool && !s.heeds(n, annotated, always, cordoned, tainted), !s.heeds(n, excludeLabel)}
+	return rank{true, true, true, true, true, inPool && !s.heeds(n, annotated, always, cordoned, tainted), !n.ingress() || !s.heeds(n, excludeLabel)}
 }
 
 // rankAtRest ranks a node whose server has the given sets, when no grace runs. It goes by the best of the name's sources.

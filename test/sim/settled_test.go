@@ -26,6 +26,8 @@ func (sim *simulation) unsettled(delays bool) error {
 	for _, l := range now.list(claims, nodeLeases) {
 		n := now.nodes[l.Holder.Node]
 		switch {
+		case n.name != "" && !n.ready && l.Holder.Server == "" && !l.IsClaim(): // its agent's last word was that it cannot find the server
+			continue
 		case n.name == "", n.server != l.Holder.Server && l.Holder.Server != "":
 		case l.IsClaim() && (n.ready && n.ingress() || sim.hasShared(n)):
 			continue
