@@ -90,7 +90,7 @@ func (d *detector) detect(ranking *placement.Ranking, leases []claim.Lease) (fin
 	for _, claiming := range []bool{true, false} {
 		for _, node := range nodes {
 			stored, _ := claim.Reporting(own[node.Name])
-			if stored.IsClaim() != claiming || !needsWatching(node, stored) {
+			if stored.IsClaim() != claiming || !needsWatching(node, own[node.Name]) {
 				continue
 			}
 			w, f, due := previous.watched[node.UID].check(ranking, node, own[node.Name])

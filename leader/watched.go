@@ -38,8 +38,9 @@ type watched struct {
 
 // needsWatching leaves out the Ready nodes with no claim, save one that has just been an ingress node.
 // Its agent may have gone with the label, and left sets that are to outlast its names.
-func needsWatching(node desired.Node, stored claim.Lease) bool {
-	return !node.Ready || stored.IsClaim() || stored.Report.Placement != nil && !stored.Report.Placement.LastShared.IsZero()
+func needsWatching(node desired.Node, own []claim.Lease) bool {
+	stored, _ := claim.Reporting(own)
+	return !node.Ready || slices.ContainsFunc(own, claim.Lease.IsClaim) || stored.Report.Placement != nil && !stored.Report.Placement.LastShared.IsZero()
 }
 
 // observe takes in the node's Lease. The times in an agent's report are by another clock, so its waits begin anew.
