@@ -48,9 +48,10 @@ func (l leases) observe(o, before Observed) leases {
 }
 
 // knownFor reports whether enough is known for a server. One with no alias needs no claim,
-// so a plain worker lists none. Should it hold one, the leader revokes that.
-func (l leases) knownFor(have landb.Metadata) bool {
-	return l.listed || !l.holdsAny && len(have.Entries()) == 0
+// so a plain worker lists none. Should it hold one, the leader revokes that. But
+// an agent that starts with a set and no Lease of its own must look for its report in a claim.
+func (l leases) knownFor(have landb.Metadata, restored bool) bool {
+	return l.listed || !l.holdsAny && len(have.Entries()) == 0 && (restored || l.node != nil || len(have.Sets()) == 0)
 }
 
 func (l leases) heldBy(me claim.Holder) []claim.Lease {

@@ -60,7 +60,7 @@ func (m Memory) Observe(now time.Time, o Observed) Memory {
 	}
 	m.leases = m.leases.observe(o, m.observed)
 	m.observed, m.goal = o, nil
-	if !o.Synced || m.server.have == nil || !m.leases.nodeRead || !m.leases.knownFor(m.server.have) {
+	if !o.Synced || m.server.have == nil || !m.leases.nodeRead || !m.leases.knownFor(m.server.have, m.restored) {
 		return m
 	}
 	m = m.restore()

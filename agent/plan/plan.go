@@ -41,7 +41,7 @@ func (m Memory) next(now time.Time) Action {
 		return m.wait(now)
 	case !m.leases.nodeRead:
 		return Action{Verb: ReadLease}
-	case !m.leases.knownFor(m.server.have):
+	case !m.leases.knownFor(m.server.have, m.restored):
 		return Action{Verb: ListClaims}
 	case pinged >= 0 && m.holdsRightly() && !m.config.DryRun:
 		return Action{Verb: UpdateLease, Lease: m.reporting(own[pinged]), answers: true}
