@@ -164,7 +164,9 @@ var events = []event{
 		return sim.roll(pick(sim.rand, slices.Concat(redraws, guardRedraws)...))
 	}},
 	{"a setting that asks for less is rolled out", 2, func(sim *simulation, _ node) bool {
-		return sim.roll(func(d dice, s *settings) { s.classes, s.ingressSets = pick(d, "int", "ext"), pick(d, s.ingressSets, "") })
+		return sim.roll(func(d dice, s *settings) {
+			s.classes, s.ingressSets = pick(d, "int", "ext"), pick(d, s.ingressSets, "")
+		})
 	}},
 	{"a node shows a sign, or stops", 6, func(sim *simulation, n node) bool {
 		sim.editNode(n.name, func(n *node) {

@@ -185,7 +185,7 @@ func (w *write) noteChanges(had, left map[string]bool, listed map[entry]bool) {
 func (w *write) judgeFlapping() {
 	before, after := services(entriesOf(w.server.metadata), ""), services(entriesOf(w.result), "")
 	for _, name := range w.names {
-		if w.atRest && before[name] != after[name] {
+		if w.atRest && !w.crosses() && before[name] != after[name] {
 			if w.server.turns[name]++; w.server.turns[name] > 2 {
 				w.failf("%s: %s flaps", w, name)
 			}

@@ -87,7 +87,8 @@ func (sim *simulation) owes(n node, name string) bool {
 
 // mayBeByHand reports whether a service is one that somebody set, on a server that has not been taken over.
 func (sim *simulation) mayBeByHand(s *server, service string) bool {
-	return sim.settings.guard && (s.byHand[service] || service == setPrefix+editedSet) && !slices.Contains(sim.settings.ids(), s.metadata.Owner())
+	_, shown := s.held[service] // an agent that dies between a write and its report leaves no sign that it was the writer
+	return sim.settings.guard && (s.byHand[service] || service == setPrefix+editedSet || shown) && !slices.Contains(sim.settings.ids(), s.metadata.Owner())
 }
 
 func (sim *simulation) checkServer(s *server, delays bool) error {

@@ -188,6 +188,9 @@ func (v *view) Snapshot() (cluster.Snapshot, error) {
 			snapshot.Nodes = append(snapshot.Nodes, f.nodes(s)...)
 		}
 	}
+	if v.firstSight.IsZero() {
+		v.firstSight = time.Now()
+	}
 	if !snapshot.SourcesUnknown {
 		v.noteSight()
 	}
@@ -221,9 +224,7 @@ func (v *view) noteSight() {
 			v.saw.asked += f.shown.asked
 		}
 	}
-	if len(v.sights) == 0 {
-		v.firstSight = time.Now()
-	} else if last := len(v.sights) - 1; v.sights[last].asked == v.saw.asked {
+	if last := len(v.sights) - 1; last >= 0 && v.sights[last].asked == v.saw.asked {
 		v.sights = v.sights[:last]
 	}
 	v.sights = append(v.sights, v.saw)
