@@ -26,9 +26,15 @@ func main() {
 	flag.BoolVar(&s.playground, "playground", false, "leave the cluster up until Ctrl-C")
 	flag.BoolVar(&s.handSet, "hand-set", false, "a playground with hand-set aliases and sets, and nothing installed")
 	flag.StringVar(&s.binary, "binary", "", "the agent to run (default: build it)")
+	socket := flag.String("send", "", "send the arguments as a command to the playground at this `socket`")
 	flag.Parse()
 
-	if err := run(s); err != nil {
+	if *socket != "" {
+		if err := send(*socket, flag.Args()); err != nil {
+			fmt.Fprintln(os.Stderr, "playground:", err)
+			os.Exit(1)
+		}
+	} else if err := run(s); err != nil {
 		fmt.Fprintln(os.Stderr, "\nFAILED:", err)
 		os.Exit(1)
 	}
@@ -45,25 +51,21 @@ func run(s settings) (err error) {
 	defer remove()
 
 	fmt.Println("Starting etcd, kube-apiserver and a stand-in for Keystone, Nova and LANDB.")
+	if s.playground || s.handSet {
+		return play(ctx, s)
+	}
 	plane, err := controlplane.Start(ctx, controlplane.Options{})
 	if err != nil {
 		return err
 	}
 	defer plane.Stop()
-	options := testbed.Options{Binary: s.binary, Uninstalled: s.handSet}
-	if !s.playground && !s.handSet {
-		fmt.Println("The agents have the guarded settings, with no grace for a NotReady node and a removal delay of 2 s.")
-		options.Env = []string{"LANDB_NOT_READY_GRACE=0", "LANDB_REMOVAL_DELAY=2s"}
-	}
-	bed, err := testbed.New(ctx, plane, options)
+	bed, err := testbed.New(ctx, plane, testbed.Options{Binary: s.binary})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, bed.Close()) }()
 
-	if s.playground || s.handSet {
-		return play(ctx, bed, s)
-	}
+	fmt.Println("The agents have no settings, except that waits of minutes take a second or two.")
 	if err = tell(ctx, bed); err != nil && ctx.Err() == nil {
 		for _, agent := range bed.Agents() {
 			fmt.Fprintf(os.Stderr, "\nLog of the agent of %s:\n%s", agent.Node, agent.Log())

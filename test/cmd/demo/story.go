@@ -30,7 +30,8 @@ type step struct {
 	show string
 }
 
-func story(ctx context.Context, bed *testbed.Bed) []step {
+func story(ctx context.Context, c *cluster) []step {
+	bed := c.bed
 	names, three := []string{"shop", "wiki"}, []string{"node-1", "node-2", "node-3"}
 	kubectl := func(command string) error {
 		_, err := bed.Kubectl(ctx, strings.Fields(command)...)
@@ -154,7 +155,8 @@ func story(ctx context.Context, bed *testbed.Bed) []step {
 func tell(ctx context.Context, bed *testbed.Bed) error {
 	bystander := addBystander(bed.Cloud)
 	before := bystander.Metadata()
-	steps := story(ctx, bed)
+	c := newCluster(firstCluster, bed)
+	steps := story(ctx, c)
 	// Once it has landed, no write may take shop.cern.ch out of DNS.
 	var landed, lost atomic.Bool
 	bed.Cloud.Observe(func(standin.Write) {
@@ -177,7 +179,7 @@ func tell(ctx context.Context, bed *testbed.Bed) error {
 		if lost.Load() {
 			return fmt.Errorf("%s: shop.cern.ch left DNS", s.title)
 		}
-		view, err := describe(ctx, bed)
+		view, err := describe(ctx, bed.Cloud, c)
 		if err != nil {
 			return err
 		}

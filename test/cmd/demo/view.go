@@ -17,14 +17,21 @@ import (
 )
 
 // describe shows what every server carries and what every name resolves to.
-func describe(ctx context.Context, bed *testbed.Bed) (string, error) {
-	nodes, err := bed.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return "", err
-	}
-	leader, err := bed.Leader(ctx)
-	if err != nil {
-		return "", err
+func describe(ctx context.Context, cloud *standin.Cloud, clusters ...*cluster) (string, error) {
+	type state struct{ node, agent string }
+	states := map[string]state{}
+	for _, c := range clusters {
+		nodes, err := c.bed.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return "", err
+		}
+		leader, err := c.bed.Leader(ctx)
+		if err != nil {
+			return "", err
+		}
+		for _, node := range nodes.Items {
+			states[node.Name] = state{c.nodeState(node), agentState(c.bed.Agent(node.Name), leader)}
+		}
 	}
 
 	var text strings.Builder
@@ -33,39 +40,42 @@ func describe(ctx context.Context, bed *testbed.Bed) (string, error) {
 
 	names := sets.New[string]()
 	row("SERVER", "NODE", "AGENT", "ALIASES", "SETS")
-	for _, server := range byName(bed.Cloud.Servers()) {
+	for _, server := range byName(cloud.Servers()) {
 		entries := server.Entries()
 		for _, entry := range entries {
 			name, _, _ := strings.Cut(entry, "--load-")
 			names.Insert(name)
 		}
-		row(server.Name, nodeState(nodes.Items, server.Name), agentState(bed.Agent(server.Name), leader),
+		row(server.Name, cmp.Or(states[server.Name].node, "-"), cmp.Or(states[server.Name].agent, "-"),
 			cmp.Or(strings.Join(entries, ", "), "-"), cmp.Or(server.Metadata()[testbed.SetKey], "-"))
 	}
 	fmt.Fprintln(table)
 	row("NAME", "RESOLVES TO")
 	for _, name := range sets.List(names) {
 		var targets []string
-		for _, server := range resolve(bed.Cloud, name) {
+		for _, server := range resolve(cloud, name) {
 			targets = append(targets, fmt.Sprintf("%s (%s)", server.Address, server.Name))
 		}
 		row(name+".cern.ch", strings.Join(targets, ", "))
 	}
-	err = table.Flush()
+	err := table.Flush()
 	return text.String(), err
 }
 
-func nodeState(nodes []corev1.Node, name string) string {
-	i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Name == name })
-	switch {
-	case i < 0:
-		return "-"
-	case slices.ContainsFunc(nodes[i].Status.Conditions, func(c corev1.NodeCondition) bool {
+func (c *cluster) nodeState(node corev1.Node) string {
+	state := "NotReady"
+	if slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	}):
-		return "Ready"
+	}) {
+		state = "Ready"
 	}
-	return "NotReady"
+	if node.Spec.Unschedulable {
+		state += ", cordoned"
+	}
+	if c.closed.Has(node.Name) {
+		state += ", port closed"
+	}
+	return state
 }
 
 func agentState(agent *testbed.Agent, leader string) string {
