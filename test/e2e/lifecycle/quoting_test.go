@@ -13,7 +13,7 @@ var logLine = regexp.MustCompile(`^[IWE]\d{4} `)
 
 // An application's owner writes the annotations, and an operator's terminal shows the log and the Events.
 func TestControlCharactersInAnnotationsStayQuoted(t *testing.T) {
-	c := start(t, "LANDB_V=4", "LANDB_INGRESS_CLASS=public", "LANDB_PROCESS_CLASSLESS_INGRESS=true")
+	c := start(t, "LANDB_V=4", "LANDB_REMOVAL_DELAY=1h", "LANDB_INGRESS_CLASS=public", "LANDB_PROCESS_CLASSLESS_INGRESS=true")
 	value := func(tag string) string { return tag + "\x1b[2J.cern.ch\r\nnext\aline" }
 	c.AddNode(testbed.Node{Name: "worker", Metadata: keys{testbed.SetKey: "by-hand\x1b[2J"}})
 	c.SetIngress("blog", "blog.cern.ch")
@@ -32,8 +32,7 @@ func TestControlCharactersInAnnotationsStayQuoted(t *testing.T) {
 	blog := testbed.NewIngress("blog", "blog.cern.ch")
 	blog.Annotations = keys{"kubernetes.io/ingress.class": value("class")}
 	c.ApplyIngress(blog)
-	c.WaitForEvent("Ingress/blog AliasLeaving")
-	c.WaitForEvent("Node/node-1 AliasesUpdated", "not admitted")
+	c.WaitForEvent("Ingress/blog AliasLeaving", "not admitted")
 
 	c.Annotate("node-1", "landb.cern.ch/approve-removal="+value("approval"), "landb.cern.ch/no-such-key="+value("unknown"))
 	for _, key := range []string{"set", "aliases", "host", "exclude", "withdraw", "ingress-class"} {

@@ -39,41 +39,54 @@ func wantNoWrite(t *testing.T, bed *testbed.T, nodes ...string) {
 }
 
 func TestEachReasonToWithdraw(t *testing.T) {
-	bed := start(t, "LANDB_NOT_SERVING_GRACE=200ms", "LANDB_INGRESS_NODE_SETS=WEB")
-	bed.Annotate("node-2", "landb.cern.ch/aliases=pinned")
-	first := testbed.Aliases(0, both...).InSets("WEB")
-	in := testbed.State{"node-1": first, "node-2": testbed.Aliases(1, both...).And("pinned").InSets("WEB")}
-	out := testbed.State{"node-1": first, "node-2": testbed.Aliases(1).And("pinned").InSets("WEB")}
+	network := func(status string) string {
+		return `patch node NODE --subresource=status -p {"status":{"conditions":[{"type":"NetworkUnavailable","status":"` + status + `"}]}}`
+	}
+	const label = "label --overwrite node NODE node.kubernetes.io/exclude-from-external-load-balancers="
+	reasons := []struct{ do, undo, cause string }{
+		{"annotate node NODE landb.cern.ch/withdraw=True", "annotate node NODE landb.cern.ch/withdraw-", "has the annotation"},
+		{"cordon NODE", "uncordon NODE", "is cordoned"},
+		{label, label + "false", "has the label"},
+		{"taint node NODE ToBeDeletedByClusterAutoscaler=1:NoSchedule", "taint node NODE ToBeDeletedByClusterAutoscaler-", "is being deleted"},
+		{"taint node NODE karpenter.sh/disrupted:NoSchedule", "taint node NODE karpenter.sh/disrupted-", "is being deleted"},
+		{network("True"), network("False"), "network is unavailable"},
+	}
+	t.Parallel()
+	bed := testbed.Start(t, "LANDB_INGRESS_NODE_SETS=WEB")
+	kubectl := func(line, node string) { bed.Kubectl(strings.Fields(strings.Replace(line, "NODE", node, 1))...) }
+	in, out := testbed.State{}, testbed.State{}
+	var nodes []string // one for each reason, and one that stays
+	for i := range len(reasons) + 1 {
+		node, pinned := fmt.Sprint("node-", i), fmt.Sprint("pinned-", i)
+		bed.AddNode(testbed.Node{Name: node, Ingress: true, Annotations: keys{"landb.cern.ch/aliases": pinned}})
+		out[node] = testbed.Carried{Aliases: []string{pinned}, Sets: "WEB"}
+		nodes, in[node] = append(nodes, node), out[node].And(testbed.Aliases(i, both...).Aliases...)
+	}
+	staying := nodes[len(reasons)]
+	out[staying] = in[staying]
+	bed.SetIngress("sites", "shop.cern.ch", "wiki.cern.ch")
+	bed.StartAgents(nodes...)
 	bed.WaitFor(in)
 	bed.Cloud.ResetCalls()
 
-	network := func(status string) string {
-		return `patch node node-2 --subresource=status -p {"status":{"conditions":[{"type":"NetworkUnavailable","status":"` + status + `"}]}}`
+	for i, reason := range reasons {
+		kubectl(reason.do, nodes[i])
 	}
-	const label = "label --overwrite node node-2 node.kubernetes.io/exclude-from-external-load-balancers="
-	for _, tc := range []struct{ do, undo, cause string }{
-		{"annotate node node-2 landb.cern.ch/withdraw=True", "annotate node node-2 landb.cern.ch/withdraw-", "has the annotation"},
-		{"cordon node-2", "uncordon node-2", "is cordoned"},
-		{label, label + "false", "has the label"},
-		{"taint node node-2 ToBeDeletedByClusterAutoscaler=1:NoSchedule", "taint node node-2 ToBeDeletedByClusterAutoscaler-", "is being deleted"},
-		{"taint node node-2 karpenter.sh/disrupted:NoSchedule", "taint node node-2 karpenter.sh/disrupted-", "is being deleted"},
-		{network("True"), network("False"), "network is unavailable"},
-	} {
-		t.Log(tc.do)
-		bed.Kubectl(strings.Fields(tc.do)...)
-		bed.WaitFor(out)
-		bed.WaitForMetrics("node-2", testbed.Metrics{"landb_node_withdrawn": 1, "landb_node_suffix": 1, "landb_node_in_sync": 1})
-		bed.WaitForEvent("Node/node-2 NodeWithdrawn", tc.cause)
-		bed.Kubectl(strings.Fields(tc.undo)...)
-		bed.WaitFor(in)
+	bed.WaitFor(out)
+	for i, reason := range reasons {
+		bed.WaitForMetrics(nodes[i], testbed.Metrics{"landb_node_withdrawn": 1, "landb_node_suffix": float64(i), "landb_node_in_sync": 1})
+		bed.WaitForEvent("Node/"+nodes[i]+" NodeWithdrawn", reason.cause)
+		kubectl(reason.undo, nodes[i])
 	}
+	bed.WaitFor(in)
 
 	t.Log("A finalizer keeps the deleted Node there.")
-	bed.Kubectl("patch", "node", "node-2", "-p", `{"metadata":{"finalizers":["example.org/test"]}}`)
-	defer bed.Kubectl("patch", "node", "node-2", "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
-	bed.Kubectl("delete", "node", "node-2", "--wait=false")
-	bed.WaitFor(out)
-	wantNoWrite(t, bed, "node-1")
+	kubectl(`patch node NODE -p {"metadata":{"finalizers":["example.org/test"]}}`, "node-0")
+	defer kubectl(`patch node NODE --type=merge -p {"metadata":{"finalizers":null}}`, "node-0")
+	kubectl("delete node NODE --wait=false", "node-0")
+	in["node-0"] = out["node-0"]
+	bed.WaitFor(in)
+	wantNoWrite(t, bed, staying)
 }
 
 func TestTheLastNodeCannotWithdraw(t *testing.T) {
