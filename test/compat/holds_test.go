@@ -66,12 +66,12 @@ func TestWhatARollbackDoesToEachHold(t *testing.T) {
 		// label and held are the reason and the number of the names that this version holds.
 		label string
 		held  int
-		// left is what the last release, with its guards on, does not remove.
-		left      testbed.Carried
+		// asked is what Kubernetes still asks for. With its guards on, the last release keeps more only if stillHeld.
+		asked     testbed.Carried
 		stillHeld bool
 	}{
-		"most names": {func(c cluster) []string { c.DeleteIngress("sites"); return nil }, "held", 12, all, true},
-		"last copy":  {func(c cluster) []string { c.Label("node-1", "role-"); return nil }, "last_copy", 13, all, true},
+		"most names": {func(c cluster) []string { c.DeleteIngress("sites"); return nil }, "held", 12, testbed.Aliases(0, "shop"), true},
+		"last copy":  {func(c cluster) []string { c.Label("node-1", "role-"); return nil }, "last_copy", 13, testbed.Carried{}, true},
 		"settings changed": {func(cluster) []string {
 			return []string{"LANDB_INGRESS_CLASS=public", "LANDB_PROCESS_CLASSLESS_INGRESS=true"}
 		},
@@ -100,8 +100,10 @@ func TestWhatARollbackDoesToEachHold(t *testing.T) {
 			c.restart("node-1", guarded(settings...)...)
 			if tc.stillHeld {
 				c.waitForHold("node-1", tc.label, tc.held)
+				c.Must(c.Check(testbed.State{"node-1": all}))
+				c.restart("node-1", "LANDB_REMOVAL_DELAY") // its defaults hold nothing
 			}
-			c.WaitFor(testbed.State{"node-1": tc.left})
+			c.WaitFor(testbed.State{"node-1": tc.asked})
 		})
 	}
 }
