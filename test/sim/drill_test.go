@@ -182,16 +182,6 @@ func (d *drill) eachNode(apart time.Duration, f func(name string)) {
 	}
 }
 
-// fillVacancies elects a leader within the Lease's 15 s of the last one's end.
-func (d *drill) fillVacancies() {
-	for _, name := range sortedKeys(d.processes) {
-		if p := d.processes[name]; d.leading() == nil && p.mayLead() {
-			p.lead()
-		}
-	}
-	d.after(15*time.Second, d.fillVacancies)
-}
-
 // rehearse plays the incident on a settled cluster, and then lets DNS catch up.
 func (i incident) rehearse(t *testing.T, configure func(*settings)) (past timeline, steps []string) {
 	play(t, func(_ *testing.T, r *rig) {

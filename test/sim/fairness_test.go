@@ -3,36 +3,12 @@ package sim
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"landb-alias-agent/test/internal/standin"
 )
-
-// ask makes these the names of the one Ingress in a namespace.
-func (r *rig) ask(namespace string, names ...string) {
-	r.do(func() { r.putSource(asker{name: namespace, namespace: namespace, hosts: hostsOf(names)}) })
-}
-
-func hostsOf(names []string) []string {
-	var hosts []string
-	for _, name := range names {
-		hosts = append(hosts, name+".cern.ch")
-	}
-	return hosts
-}
-
-// resolves checks that LANDB has a name on just these servers.
-func (r *rig) resolves(name string, want ...*standin.Server) func() error {
-	return func() error {
-		if have := r.cloud.Resolve(name); !slices.Equal(have, want) {
-			return fmt.Errorf("%s is on %v, want %v", name, have, want)
-		}
-		return nil
-	}
-}
 
 func TestNoNamespaceCrowdsOutAnother(t *testing.T) {
 	for _, nodes := range []int{1, 3} {
@@ -44,9 +20,9 @@ func TestNoNamespaceCrowdsOutAnother(t *testing.T) {
 				r.wait(promptly)
 				_, events := r.said("n0")
 				for _, s := range servers {
-					r.setReady(s.Name, false)
+					r.takeOutOfService(s.Name)
 					r.within(2*promptly, r.carries(s, 0))
-					r.setReady(s.Name, true)
+					r.revive(s.Name)
 					r.wait(4 * promptly)
 					r.within(0, r.resolves("shop", servers...))
 				}
@@ -75,9 +51,8 @@ func TestRefusedNamesHoldUpNoOtherNamespace(t *testing.T) {
 }
 
 func TestRefusalsAreRemembered(t *testing.T) {
-	restart := func(r *rig, name string) { r.kill(name); r.start(name) }
 	away := func(r *rig, name string) {
-		r.setReady(name, false)
+		r.takeOutOfService(name)
 		r.within(promptly, r.carries(r.servers[name], 0), r.holds(name))
 	}
 	for name, c := range map[string]struct {
@@ -85,10 +60,10 @@ func TestRefusalsAreRemembered(t *testing.T) {
 		interrupt func(*rig, string)
 		remembers bool
 	}{
-		"the agent restarts":           {1, restart, true},
-		"the node is briefly NotReady": {1, func(r *rig, n string) { away(r, n); r.setReady(n, true) }, true},
+		"the agent restarts":                 {1, (*rig).restart, true},
+		"the node is briefly out of service": {1, func(r *rig, n string) { away(r, n); r.revive(n) }, true},
 		// The claim goes too, so all that is left to go by is what the other node has published.
-		"the node reboots": {2, func(r *rig, n string) { r.kill(n); away(r, n); r.setReady(n, true); r.start(n) }, false},
+		"the node reboots": {2, func(r *rig, n string) { r.kill(n); away(r, n); r.revive(n) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			story(t, func(_ *testing.T, r *rig) {

@@ -12,9 +12,9 @@ func TestAReturnThatTheAgentMissedIsReadAtOnce(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
 		s := r.cluster(1, "a")[0]
 		r.wait(3 * time.Minute)
-		s.SetMetadata(map[string]string{aliasKey: "cleared-meanwhile"})
+		s.DeleteMetadata(aliasKey)
 		r.edit("n0", func(n *node) { n.since = time.Now() })
-		r.within(promptly, r.carries(s, 0, "a"))
+		r.within(promptly, r.resolves("a", s))
 	})
 }
 
@@ -59,7 +59,8 @@ func TestAFailedDeleteBlamesNoName(t *testing.T) {
 		s.SetMetadata(map[string]string{aliasKey + "2": "old--load-0-"})
 		r.cloud.Inject(standin.Times(1, func(c standin.Call) bool { return c.Op == standin.OpDeleteMetadatum }, standin.InternalError()))
 		r.want("a", "b")
-		r.within(promptly, r.carries(s, 0, "a", "b"), r.hasKey(s, aliasKey+"2", ""))
+		r.within(promptly, r.carries(s, 0, "a", "b", "old"), r.hasKey(s, aliasKey+"2", ""))
+		r.exactly(2, "the failed deletion and its retry", r.cloud.Calls().Where(isDelete))
 		if _, events := r.said("n0"); len(containing(events, "AliasRefused")) > 0 {
 			t.Errorf("got %q", events)
 		}

@@ -10,9 +10,6 @@ import (
 	"landb-alias-agent/test/internal/standin"
 )
 
-// takeOver is how long the leader takes to act for an agent that is gone.
-const takeOver = 10*time.Second + promptly
-
 // onlyClaim returns a node's one claim.
 func (r *rig) onlyClaim(name string) (found claim.Lease) {
 	r.do(func() {
@@ -23,15 +20,6 @@ func (r *rig) onlyClaim(name string) (found claim.Lease) {
 		}
 	})
 	return found
-}
-
-// leadFromAWorker makes a node that is no ingress node the leader.
-func (r *rig) leadFromAWorker(name string) {
-	r.addNode(name)
-	r.edit(name, func(n *node) { n.labelled = false })
-	r.start(name)
-	r.elect(name)
-	r.wait(promptly)
 }
 
 func TestLeaderNeverFightsAnAgentWithOtherLabels(t *testing.T) {
@@ -53,20 +41,22 @@ func TestLeaderNeverFightsAnAgentWithOtherLabels(t *testing.T) {
 				r.leadFromAWorker("w")
 				r.wait(10*time.Minute - 2*promptly)
 				r.exactly(0, "writes", r.cloud.Calls().Writes())
-				challenges := 0
+				pings := 0
 				r.do(func() {
 					for i, s := range r.history[1:] {
 						if s.claim(0).Pinged && !r.history[i].claim(0).Pinged {
-							challenges++
+							pings++
 						}
 					}
 				})
-				if challenges != 10 {
-					t.Errorf("%d challenges in ten minutes, want one a minute", challenges)
+				if pings != 10 {
+					t.Errorf("%d pings in ten minutes, want one a minute", pings)
 				}
 
 				r.kill("n0")
-				r.within(time.Minute+takeOver, r.carries(s, 0), r.holds("n0"))
+				r.wait(time.Minute + takeOver)
+				r.approve("n0", r.hold("n0")) // to the leader, the name is a last copy
+				r.within(promptly, r.carries(s, 0), r.holds("n0"))
 			})
 		})
 	}
@@ -128,17 +118,17 @@ func TestLeaderHoldsALastCopyUntilItIsApproved(t *testing.T) {
 	})
 }
 
-func TestLeaderLetsALastCopyGoOnceAWitnessHasIt(t *testing.T) {
+func TestLeaderLetsALastCopyGoOnceABetterNodeHasIt(t *testing.T) {
 	story(t, func(t *testing.T, r *rig) {
 		s, hold := r.abandonLastCopy()
 		r.cloud.Refuse(500, "b")
-		witness := r.addNode("n1")
+		better := r.addNode("n1")
 		readable := r.cloud.Inject(standin.Always(func(c standin.Call) bool {
-			return c.ServerID == witness.ID && !c.IsWrite() && len(witness.Entries()) > 0
+			return c.ServerID == better.ID && !c.IsWrite() && len(better.Entries()) > 0
 		}, standin.ProxyError(503)))
 		r.start("n1")
 		r.wait(5 * time.Minute)
-		r.within(0, r.carries(witness, 1, "a"), r.carries(s, 0, "a", "b"))
+		r.within(0, r.carries(better, 1, "a"), r.carries(s, 0, "a", "b"))
 
 		readable()
 		r.within(afterOutage, r.carries(s, 0, "b"))
@@ -157,14 +147,13 @@ func TestAReturningAgentTakesItsHoldBack(t *testing.T) {
 		r.wait(5*time.Minute + 30*time.Second)
 		r.exactly(0, "writes", r.cloud.Calls().Server(s).Writes())
 		if claim := r.onlyClaim("n0"); claim.Pinged || claim.Report.Placement.Holds()[0].ID != hold {
-			t.Errorf("want the hold %s and no mark, got %+v", hold, claim)
+			t.Errorf("want the hold %s and no ping, got %+v", hold, claim)
 		}
 	})
 }
 
 func TestLeaderClearsAKeptNodeOnlyForAReplacementThatHasTheNames(t *testing.T) {
 	story(t, func(t *testing.T, r *rig) {
-		r.do(func() { r.settings.keepLast = true })
 		servers := r.cluster(3, "a")
 		r.leadFromAWorker("w")
 		for _, s := range servers {

@@ -53,13 +53,13 @@ func TestOutages(t *testing.T) {
 				servers := r.cluster(3, "a", "b")
 				end := outage.begin(r)
 				r.want("a", "b", "c")
-				r.kill("n1")
-				r.setReady("n1", false)
+				r.die("n1")
 				r.wait(outage.lasts)
 				r.within(0, append(r.numbered(servers, "a", "b"), r.holds("n1", 1))...)
 				// Two agents, the clean-up and the sweep each back off to about a call a minute.
 				r.atMost(4*(10+int(outage.lasts.Minutes()*1.2)), "the outage", r.cloud.Calls())
 				end()
+				r.do(r.fillVacancies) // a leader that has lost Nova steps down
 				// A call that hangs takes a minute more to time out.
 				r.within(time.Minute+afterOutage, append(r.numbered(slices.Delete(slices.Clone(servers), 1, 2), "a", "b", "c"), r.carries(servers[1], 0))...)
 			})
@@ -110,8 +110,7 @@ func TestCredentialsForTheWrongProject(t *testing.T) {
 		r.cloud.RotatePassword()
 		r.cloud.ExpireTokens()
 		r.want("a", "b")
-		r.kill("n1")
-		r.setReady("n1", false)
+		r.die("n1")
 		r.wait(30 * time.Minute)
 		if len(r.cloud.Calls().Server(servers[1]).Status(http.StatusNotFound)) == 0 {
 			t.Error("the leader never saw the failed node's server as gone")
@@ -124,6 +123,7 @@ func TestCredentialsForTheWrongProject(t *testing.T) {
 		if r.do(func() { r.conf = r.cloud.Credentials().TrustCloudConf() }); r.conf == right {
 			t.Fatal("the password did not change")
 		}
+		r.do(r.fillVacancies)
 		r.within(2*afterOutage, r.carries(servers[0], 0, "a", "b"), r.carries(servers[1], 0), r.carries(servers[2], 1, "a", "b"))
 	})
 }
@@ -141,7 +141,8 @@ func TestKilledInTheMiddleOfAChange(t *testing.T) {
 					servers := r.cluster(2, names...)
 					s, gate, kept := servers[1], standin.NewGate(), names[6:]
 					r.kill("n1")
-					r.want(kept...)
+					r.ask("team", kept...)
+					r.exclude(usualNamespace)
 					r.edit("n0", func(n *node) { n.labelled = false })
 					r.within(promptly, r.holds("n0"))
 

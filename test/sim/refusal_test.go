@@ -131,7 +131,8 @@ func TestDropsGoAheadOfRefusedAdditions(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
 		s := r.cluster(1, "kept", "old")[0]
 		r.cloud.Refuse(http.StatusBadRequest, "bad")
-		r.want("kept", "bad")
+		r.ask("team", "kept", "bad")
+		r.exclude(usualNamespace)
 		r.within(promptly, r.carries(s, 0, "kept"))
 	})
 }
@@ -152,7 +153,8 @@ func TestRefusedMove(t *testing.T) {
 		}
 
 		r.want("b", "c", "d")
-		r.within(promptly, r.carries(s, 1, "b", "c", "d"))
+		r.within(promptly, r.carries(s, 1, "a", "b", "c", "d"))
+		r.within(r.settings.delay+promptly, r.carries(s, 1, "b", "c", "d"))
 		r.cloud.Accept("b")
 		r.within(afterRefusal, r.carries(s, 0, "b", "c", "d"), r.holds("n1", 0))
 	})

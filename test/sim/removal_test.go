@@ -12,29 +12,6 @@ import (
 
 func isDelete(c standin.Call) bool { return c.Op == standin.OpDeleteMetadatum }
 
-func (r *rig) deleteIngress(name string) { r.do(func() { r.deleteSource(name) }) }
-
-// deleteLeases takes the claims from under their holders.
-func (r *rig) deleteLeases() {
-	r.do(func() { r.commit(func(s *state) { s.leases = nil }, claims) })
-}
-
-// roll restarts every agent under other settings, and elects the first.
-func (r *rig) roll(change func(*settings)) {
-	var names []string
-	r.do(func() {
-		change(&r.settings)
-		names = sortedKeys(r.processes)
-	})
-	for _, name := range names {
-		r.kill(name)
-	}
-	for _, name := range names {
-		r.start(name)
-	}
-	r.elect(names[0])
-}
-
 func TestARemovalStopsWhenItsNamesAreWantedAgain(t *testing.T) {
 	onEachServer(t, "500 hosts", func(_ *testing.T, r *rig, s *standin.Server, held []string) {
 		names, gate := apps(500), standin.NewGate()
@@ -42,7 +19,7 @@ func TestARemovalStopsWhenItsNamesAreWantedAgain(t *testing.T) {
 		r.within(promptly, r.carries(s, 0, slices.Concat(names, held)...))
 		r.wait(promptly)
 		r.cloud.Inject(standin.Times(1, isDelete, standin.ApplyThen(gate.Hold())))
-		r.deleteIngress("team")
+		r.exclude("team")
 		<-gate.Arrived()
 		r.do(func() { r.expectLoss = true }) // so that the count below reports it
 		r.ask("team", names...)
@@ -59,6 +36,8 @@ func TestSurplusKeysGoOnlyAfterAPost(t *testing.T) {
 		names := apps(3 * perKey)
 		s := r.cluster(1, names...)[0]
 		r.want(names[:perKey]...)
+		r.wait(promptly)
+		r.approve("n0", r.hold("n0"))
 		r.within(promptly, r.carries(s, 0, names[:perKey]...), r.hasKey(s, aliasKey+"2", ""), r.hasKey(s, aliasKey+"3", ""))
 		if writes := r.cloud.Calls().Writes(); len(writes) != 3 || !writes[0].IsAliasPost() {
 			t.Errorf("want a POST and two DELETEs, got\n%s", writes)
@@ -81,7 +60,7 @@ func TestAClaimIsRevokedDuringALogin(t *testing.T) {
 		// The leader clears n0, and its number goes to the next node.
 		r.start("m")
 		r.elect("m")
-		r.setReady("n0", false)
+		r.takeOutOfService("n0")
 		r.within(promptly, r.carries(s, 0), r.holds("n0"))
 		next := r.addNode("n1")
 		r.start("n1")
@@ -114,9 +93,8 @@ func TestLeasesAreDeletedWhileADeadNodesServerIsLocked(t *testing.T) {
 					r.cloud.SetDuplicateMode(mode)
 					servers := r.cluster(3, "a")
 					servers[1].SetLocked(true)
-					r.kill("n1")
-					r.setReady("n1", false)
-					r.wait(time.Minute)
+					r.die("n1")
+					r.wait(r.settings.grace + time.Minute)
 					if r.deleteLeases(); restart {
 						r.roll(func(*settings) {})
 					}
@@ -145,29 +123,27 @@ func TestEveryRemovalGivesItsCause(t *testing.T) {
 	}
 	n1 := func(edit func(*node)) func(*rig) { return func(r *rig) { r.edit("n1", edit) } }
 	for cause, change := range map[string]func(*rig){
-		"Ingress team/shop was deleted":            func(r *rig) { r.deleteIngress("shop") },
-		"Ingress team/shop no longer asks for it":  shop(func(s *asker) { s.hosts = []string{"store.cern.ch"} }),
-		"Ingress team/shop is excluded":            shop(func(s *asker) { s.excluded = true }),
-		"Ingress team/shop: class not admitted":    shop(func(s *asker) { s.class = "ext" }),
-		"node lost its ingress label":              n1(func(n *node) { n.labelled = false }),
-		"node is excluded":                         n1(func(n *node) { n.excluded = true }),
-		"node is not in the pool of its class":     n1(func(n *node) { n.pool = "ext" }),
-		"node is not Ready":                        n1(func(n *node) { n.ready = false }),
-		"node is cordoned":                         n1(func(n *node) { n.leaving = cordoned }),
-		"controller has no ready endpoint on the ": func(r *rig) { r.serve("n1", false) },
+		"Ingress team/shop was deleted":           func(r *rig) { r.deleteIngress("shop") },
+		"Ingress team/shop no longer asks for it": shop(func(s *asker) { s.hosts = []string{"store.cern.ch"} }),
+		"Ingress team/shop is excluded":           shop(func(s *asker) { s.excluded = true }),
+		"Ingress team/shop: class not admitted":   shop(func(s *asker) { s.class = "ext" }),
+		"node lost its ingress label":             n1(func(n *node) { n.labelled = false }),
+		"node is excluded":                        n1(func(n *node) { n.excluded = true }),
+		"node is not in the pool of its class":    n1(func(n *node) { n.pool = "ext" }),
+		"node is not Ready":                       n1(func(n *node) { n.ready = false }),
+		"node is cordoned":                        n1(func(n *node) { n.leaving = cordoned }),
+		"nothing listens":                         func(r *rig) { r.serve("n1", false) },
 	} {
 		t.Run(cause, func(t *testing.T) {
 			story(t, func(t *testing.T, r *rig) {
-				r.settings.classes, r.settings.withdrawOn, r.settings.ingressService, r.settings.notServingGrace = "int", cordoned, controller, 0
+				r.settings.classes = "int"
 				r.cluster(2)
 				r.do(func() { r.leading().depose(0) }) // so that the agent is the one to remove
-				r.serve("n0", true)
-				r.serve("n1", true)
 				shop(func(*asker) {})(r)
 				r.wait(promptly)
 				r.said("n1")
 				change(r)
-				r.wait(promptly)
+				r.wait(r.settings.delay + promptly)
 				logs, events := r.said("n1")
 				if len(containing(containing(logs, `"removed"=["shop--load-1-"]`), cause)) != 1 || len(containing(containing(events, "shop--load-1-"), cause)) != 1 {
 					t.Errorf("want one line and one Event with the name and the cause, got %q and %q", logs, events)
@@ -190,14 +166,3 @@ func TestARenumberingIsOneShortLine(t *testing.T) {
 		}
 	})
 }
-
-// holdOn returns the id that approves a node's first hold, as the status command would show it.
-func (s *state) holdOn(n node) string {
-	if holds := s.reportOf(n.name).Holds(); len(holds) > 0 {
-		return holds[0].ID
-	}
-	return ""
-}
-
-// serve starts or stops the ingress controller on a node.
-func (r *rig) serve(name string, up bool) { r.do(func() { r.setServing(name, up) }) }

@@ -20,6 +20,8 @@ import (
 const (
 	// promptly is for a change that nothing holds up: the caches, a few calls, and the pace.
 	promptly = 3 * time.Second
+	// takeOver is how long the leader takes to act for a Ready node whose agent is gone: 2 s until its ping, and 10 s for an answer.
+	takeOver = 12*time.Second + promptly
 	// afterOutage is the longest back-off from an outage, and the work that follows.
 	afterOutage = time.Minute + 2*promptly
 	// afterRefusal is the same for a refusal.

@@ -27,7 +27,7 @@ var oldGroup, newGroup = []string{"n0", "n1", "n2"}, []string{"m0", "m1", "m2"}
 
 func replaceNodeGroup(d *drill) {
 	d.openFirewallByAnnotation()
-	d.step("set --ingress-node-sets", func() { d.roll(func(s *settings) { s.ingressSets = openingSet }) })
+	d.step("set --ingress-node-sets", func() { d.rollInTurn(func(s *settings) { s.ingressSets = openingSet }) })
 	d.step("add the new group", d.addNewGroup)
 	d.step("status NEW..., until it exits 0", func() { d.awaitStatus(newGroup...) })
 	d.step("withdraw -l OLD", func() { d.withdraw(withdraw.Withdrawal{Nodes: oldGroup}) })

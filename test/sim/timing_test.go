@@ -81,7 +81,10 @@ func TestHandEditIsRepairedWithinAResync(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
 		s := r.cluster(1, "a")[0]
 		s.SetMetadata(map[string]string{aliasKey: "typo", setKey: "BY HAND"})
-		r.within(r.settings.resync, r.carries(s, 0, "a"), r.hasKey(s, setKey, ""))
+		r.within(r.settings.resync, r.resolves("a", s), r.hasKey(s, setKey, ""))
+		r.wait(r.settings.delay - promptly)
+		r.within(0, r.resolves("typo", s))
+		r.within(2*promptly, r.carries(s, 0, "a"))
 	})
 }
 
@@ -89,7 +92,7 @@ func TestReturnedNodeIsReadEveryTenSeconds(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
 		s := r.cluster(2, "a")[1]
 		r.setReady("n1", false)
-		r.wait(time.Minute)
+		r.wait(r.settings.grace + time.Minute)
 		r.within(0, r.carries(s, 0))
 		r.setReady("n1", true)
 		r.within(promptly, r.carries(s, 1, "a"))
@@ -110,11 +113,9 @@ func TestNodeReturnsDuringTheLeadersDelete(t *testing.T) {
 				s, gate := r.cluster(2, "a")[1], standin.NewGate()
 				r.do(func() { r.expectLoss = true })
 				r.cloud.Inject(standin.Times(1, writesTo(s), gate.HoldAndApply()))
-				r.kill("n1")
-				r.setReady("n1", false)
+				r.die("n1")
 				<-gate.Arrived()
-				r.setReady("n1", true)
-				r.start("n1")
+				r.revive("n1")
 				r.wait(delay)
 				gate.Release()
 				r.within(100*time.Millisecond, r.carries(s, 0))
@@ -144,7 +145,7 @@ func TestNodeRegistersOnAServerThatIsBeingCleared(t *testing.T) {
 	})
 }
 
-func TestLeaderTakesOverAnAbandonedClaimAfterTenSeconds(t *testing.T) {
+func TestLeaderTakesOverAnAbandonedClaimWhenItsPingHasStoodTenSeconds(t *testing.T) {
 	story(t, func(_ *testing.T, r *rig) {
 		servers := r.cluster(3, "a")
 		s := servers[1]
@@ -153,8 +154,8 @@ func TestLeaderTakesOverAnAbandonedClaimAfterTenSeconds(t *testing.T) {
 		r.kill("n1")
 		r.cloud.ResetCalls()
 		r.edit("n1", func(n *node) { n.labelled = false })
-		r.wait(10 * time.Second)
-		r.exactly(0, "the first ten seconds", r.cloud.Calls().Server(s))
+		r.wait(takeOver - promptly)
+		r.exactly(0, "until then", r.cloud.Calls().Server(s))
 		r.within(time.Second, r.carries(s, -1, "legacy"), r.holds("n1"), r.carries(servers[2], 1, "a"))
 		r.within(0, r.hasKey(s, setKey, "WEB"), r.hasKey(s, ownerKey, clusterID))
 	})
@@ -168,9 +169,9 @@ func TestHangingServerDelaysNoOther(t *testing.T) {
 			return slices.ContainsFunc(hanging, func(s *standin.Server) bool { return s.ID == c.ServerID })
 		}, standin.Hang()))
 		for _, s := range servers[1:] {
-			r.kill(s.Name)
-			r.setReady(s.Name, false)
+			r.die(s.Name)
 		}
+		r.wait(r.settings.grace)
 		for _, s := range servers[3:] {
 			r.within(time.Second, r.carries(s, 0), r.hasKey(s, ownerKey, ""), r.holds(s.Name))
 		}
@@ -182,11 +183,10 @@ func TestHangingServerDelaysNoOther(t *testing.T) {
 }
 
 func TestGrace(t *testing.T) {
-	const grace = 10 * time.Minute
-	for name, agentDies := range map[string]bool{"with its agent": true, "without its agent": false} {
-		// fail leaves n1 NotReady until just before its grace ends, with a new leader from half way.
+	grace := defaults().grace
+	for name, agentDies := range map[string]bool{"with its agent": false, "without its agent": true} {
+		// fail leaves n1 NotReady until just before its grace ends. It turns between Unknown and False, and the leader changes half way.
 		fail := func(r *rig) []*standin.Server {
-			r.settings.grace = grace
 			servers := r.cluster(3, "a")
 			r.edit("n1", func(n *node) { n.sets = "WEB" })
 			r.wait(promptly)
@@ -195,16 +195,19 @@ func TestGrace(t *testing.T) {
 				r.kill("n1")
 			}
 			r.setReady("n1", false)
-			r.wait(grace / 2)
-			r.elect("n2")
-			r.wait(grace/2 - 2*time.Second)
+			for turn := range 4 {
+				r.wait((grace - 2*time.Second) / 4)
+				r.edit("n1", func(n *node) { n.sick = !n.sick })
+				if turn == 1 {
+					r.elect("n2")
+				}
+			}
 			return servers
 		}
 		t.Run("a node fails "+name+" and returns", func(t *testing.T) {
 			story(t, func(_ *testing.T, r *rig) {
 				fail(r)
-				r.setReady("n1", true)
-				r.start("n1")
+				r.revive("n1")
 				r.wait(time.Hour)
 				r.exactly(0, "writes", r.cloud.Calls().Writes())
 			})
