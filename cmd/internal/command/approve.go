@@ -98,6 +98,9 @@ func (r approveReport) draw(p *page) {
 		p.section("No removal is held.")
 	case r.DryRun:
 		p.section(fmt.Sprintf("Holds: %d. Nothing was changed: approving takes --yes, and no --dry-run.", len(r.Holds)))
+		table(p, r.Holds, "To approve a hold only as it is shown here, should it grow meanwhile, run:", func(h holdRow) []string {
+			return []string{"  " + r.annotateLine(h.Node, source.ApproveAnnotation, h.Hold)}
+		})
 	default:
 		p.section(fmt.Sprintf("Holds: %d approved. The agents remove all this now, and DNS follows.", len(r.Holds)))
 	}

@@ -49,7 +49,7 @@ func (d *dnsWait) servedOutside(ctx context.Context, f withdraw.Facts) (served [
 	for _, node := range f.Nodes {
 		inside = append(inside, node.Addresses...)
 	}
-	for _, name := range d.names {
+	for _, name := range withdraw.Names(f) {
 		answer, err := d.server.Lookup(ctx, name.Host())
 		if err != nil {
 			return nil, err

@@ -84,11 +84,14 @@ func Withdraw(ctx context.Context, o Options) (Code, error) {
 
 func (w *withdrawal) run(ctx context.Context) (outcome, string, error) {
 	f, err := w.choose(ctx)
+	if err == nil && w.o.Resolve && !w.o.Undo {
+		w.dns, err = newDNSWait(ctx, w.o, f, w.Nodes)
+	}
 	if err != nil {
 		return "", "", err
 	}
 	if !w.o.Undo {
-		if refusal, err := w.prepare(ctx, f); err != nil || refusal.Reason != "" {
+		if refusal, err := w.check(ctx, f); err != nil || refusal.Reason != "" {
 			return outcome(refusal.Reason), "Nothing was changed: " + refusal.Message + ". Mend that, or go on with --force.", err
 		}
 	}
@@ -115,7 +118,13 @@ func (w *withdrawal) run(ctx context.Context) (outcome, string, error) {
 		return undone, "The annotation is gone. DNS follows about 15 minutes after the names return.", nil
 	}
 	progressf("Annotated %s.", strings.Join(w.Nodes, ", "))
-	return w.await(ctx)
+	ended, message, err := w.await(ctx)
+	if ended == drainable && w.All { // the other side may have let go meanwhile, or have been in DNS only by its lag
+		if refusal, err := w.check(ctx, f); err != nil || refusal.Reason != "" {
+			return outcome(refusal.Reason), "The names have gone, but now " + refusal.Message + ". Take them back with --all --undo.", err
+		}
+	}
+	return ended, message, err
 }
 
 // choose finds the nodes, and returns a first reading that has them.
@@ -178,13 +187,7 @@ func (w *withdrawal) read(ctx context.Context, sources bool) (f withdraw.Facts, 
 	return f, nil
 }
 
-// prepare makes every check, and every read that the wait needs, before anything changes.
-func (w *withdrawal) prepare(ctx context.Context, f withdraw.Facts) (refusal withdraw.Refusal, err error) {
-	if w.o.Resolve {
-		if w.dns, err = newDNSWait(ctx, w.o, f, w.Nodes); err != nil {
-			return refusal, err
-		}
-	}
+func (w *withdrawal) check(ctx context.Context, f withdraw.Facts) (refusal withdraw.Refusal, err error) {
 	var elsewhere withdraw.Elsewhere
 	if w.All && !w.o.Force {
 		elsewhere, err = w.lookElsewhere(ctx, f)

@@ -81,17 +81,17 @@ func TestItIsAKubectlPlugin(t *testing.T) {
 		bed.Must(os.Symlink(bed.Command(nil).Path, filepath.Join(bed.Dir, name)))
 	}
 	for line, phrases := range map[string][]string{
-		"kubectl landb":                          {"as a kubectl plug-in", "kubectl landb withdraw NODE"},
-		"kubectl landb explain --help":           {"Usage: kubectl landb explain HOST"},
-		"kubectl landb plan":                     {"default settings"},
-		"kubectl landb plna || echo status $?":   {"kubectl landb: unknown command", "status 1"},
-		"kubectl __complete landb with":          {"withdraw"},
-		"kubectl __complete landb withdraw --un": {"--undo"},
-		"kubectl __complete landb plan -o ''":    {"table json"},
-		"landb-alias-agent --help":               {"run the agent", "kubectl landb COMMAND", "--context", "--version"},
-		"landb-alias-agent --version":            {"landb-alias-agent", "(commit "},
-		"landb-alias-agent completion zsh":       {"#compdef landb-alias-agent"},
-		"landb-alias-agent completion fish":      {"complete -c landb-alias-agent"},
+		"kubectl landb":                              {"as a kubectl plug-in", "kubectl landb withdraw NODE"},
+		"kubectl landb explain --help":               {"Usage: kubectl landb explain HOST"},
+		"env -u LANDB_DNS_SERVER kubectl landb plan": {"default settings"},
+		"kubectl landb plna || echo status $?":       {"kubectl landb: unknown command", "status 1"},
+		"kubectl __complete landb with":              {"withdraw"},
+		"kubectl __complete landb withdraw --un":     {"--undo"},
+		"kubectl __complete landb plan -o ''":        {"table json"},
+		"landb-alias-agent --help":                   {"run the agent", "kubectl landb COMMAND", "--context", "--version"},
+		"landb-alias-agent --version":                {"landb-alias-agent", "(commit "},
+		"landb-alias-agent completion zsh":           {"#compdef landb-alias-agent"},
+		"landb-alias-agent completion fish":          {"complete -c landb-alias-agent"},
 
 		"landb-alias-agent completion csh || echo status $?":         {"bash, zsh or fish", "status 1"},
 		"source <(landb-alias-agent completion bash) && complete -p": {"__start_landb-alias-agent landb-alias-agent"},

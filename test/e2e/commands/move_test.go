@@ -71,3 +71,17 @@ func TestASiteMovesToASecondClusterAndBack(t *testing.T) {
 	green.Must(green.Check(testbed.State{}))
 	blue.Must(blue.Check(carrying("blue", 0, "shop", "wiki")))
 }
+
+func TestAHandoverFailsIfTheOtherSideLetsGoMeanwhile(t *testing.T) {
+	t.Parallel()
+	bed, env := twoNodes(t)
+	other := bed.Cloud.AddServer("other")
+	other.SetMetadata(keys{testbed.AliasKey: "shop--load-5-"})
+	bed.DNS.SetTTL(time.Second)
+	bed.DNS.Freeze()
+	command := background(t, bed, env, "withdraw", "--all", "--dns-server="+bed.DNS.Addr)
+	command.says("DNS still gives")
+	other.DeleteMetadata(testbed.AliasKey)
+	bed.DNS.Thaw()
+	command.ends(t, 2, "NotServedElsewhere. The names have gone", "--all --undo")
+}

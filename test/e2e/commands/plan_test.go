@@ -98,14 +98,15 @@ func TestHoldsAreApprovedBeforeOrAfterInstallation(t *testing.T) {
 	other := testbed.Carried{}.And("three").WithoutMark()
 	bed.WaitFor(testbed.State{"late": testbed.Carried{}.And("two").InSets("SSH").WithoutMark(), "other": other})
 
-	runUntil(t, bed, env, 0, []string{"approve"}, "late: hand-", "- two - set SSH", "it was set by hand", "Holds: 2. Nothing was changed")
+	runUntil(t, bed, env, 0, []string{"approve"}, "late: hand-", "- two - set SSH", "it was set by hand", "Holds: 2. Nothing was changed", "node late landb.cern.ch/approve-removal=hand-")
 	expect(t, run(t, bed, env, 0, "approve", "--yes", "--dry-run").Stdout, "Nothing was changed")
 	expect(t, run(t, bed, env, 1, "approve", "late", "nobody", "--yes").Stderr, `"nobody" not found`)
 	expect(t, run(t, bed, bed.PodEnv("late"), 1, "approve", "--yes").Stderr, "your own right to patch the Node")
 	if annotations := bed.Kubectl("get", "node", "late", "-o=jsonpath={.metadata.annotations}"); strings.Contains(annotations, "approve") {
 		t.Fatalf("it was approved: %s", annotations)
 	}
-	report := decode[struct{ Holds []struct{ Names, Sets []string } }](t, run(t, bed, env, 0, "approve", "node/late", "--yes", "-o=json"))
+	type hold struct{ Names, Sets []string }
+	report := decode[struct{ Holds []hold }](t, run(t, bed, env, 0, "approve", "node/late", "--yes", "-o=json"))
 	if got := fmt.Sprint(report.Holds); got != "[{[two] [SSH]}]" {
 		t.Errorf("it approved %s", got)
 	}
