@@ -22,12 +22,13 @@ import (
 
 // usage is no template: text/template has the linker keep every exported method, which costs each agent 8 MiB.
 func usage(cmd *cobra.Command) error {
-	text := "Usage:\n  " + cmd.UseLine()
+	lines := []string{"Usage:", cmd.UseLine()}
 	for _, sub := range cmd.Commands() {
 		if sub.IsAvailableCommand() {
-			text += fmt.Sprintf("\n  %-44s %s", sub.UseLine(), sub.Short)
+			lines = append(lines, fmt.Sprintf("%-44s %s", sub.UseLine(), sub.Short))
 		}
 	}
+	text := strings.Join(lines, "\n  ")
 	if cmd.Example != "" {
 		text += "\n\nExamples:\n" + cmd.Example
 	}
