@@ -278,6 +278,9 @@ func (sim *simulation) approveHolds(name string) bool {
 func (sim *simulation) disturb() {
 	var weighted []event
 	for _, e := range events {
+		if e.name == sim.favoured {
+			e.weight = 200
+		}
 		weighted = append(weighted, slices.Repeat([]event{e}, e.weight)...)
 	}
 	e, nodes := pick(sim.rand, weighted...), sim.now().nodes

@@ -75,7 +75,7 @@ func (c *cloud) add(name string) *server {
 	s := &server{
 		id: nova.ServerID(fmt.Sprint("s", len(c.servers))), name: name,
 		metadata: landb.Metadata{"landb-description": name}, strays: map[int]tally{}, lost: map[string]loss{}, turns: map[string]int{},
-		approved: map[string]bool{}, held: map[string]time.Time{}, added: map[string]addition{},
+		byHand: map[string]bool{}, approved: map[string]bool{}, held: map[string]time.Time{}, added: map[string]addition{},
 	}
 	c.servers = append(c.servers, s)
 	return s

@@ -206,9 +206,13 @@ func (sim *simulation) judgeReport(by *actor, old, stored lease) {
 		}
 	}
 	for _, r := range report.Removals {
-		if r.Fate == placement.Hold && r.Reason != reason.LastCopy { // that one is of wanted names
-			for _, service := range heldServices([]placement.Held{{Names: r.Names, Sets: r.Sets}}) {
+		for _, service := range heldServices([]placement.Held{{Names: r.Names, Sets: r.Sets}}) {
+			switch _, added := s.added[service]; {
+			case r.Fate != placement.Hold, r.Reason == reason.LastCopy: // that one is of wanted names
+			case r.Reason != reason.SetByHand:
 				s.held[service] = time.Now()
+			case added: // an agent that dies between a write and its report leaves no sign that it was the writer
+				s.byHand[service] = true
 			}
 		}
 	}

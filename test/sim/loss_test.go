@@ -175,11 +175,22 @@ func (sim *simulation) guarded() bool {
 }
 
 // setByHand reports whether a service has been on a server since before the installation, and Kubernetes has never explained it.
+// A cache may show a Node of one time beside the sources of another.
 func (sim *simulation) setByHand(s *server, service string) bool {
-	return sim.guarded() && s.byHand[service] && !sim.ever(sim.began, func(in *state, _ time.Time) bool {
+	if _, added := s.added[service]; added || !s.byHand[service] || !sim.guarded() {
+		return false
+	}
+	var pools []string
+	installed := sim.history[sim.installed:]
+	for _, in := range installed {
+		if n, exists := in.nodeOn(s.id); (n.ingress() || !exists) && !slices.Contains(pools, n.pool) {
+			pools = append(pools, n.pool)
+		}
+	}
+	return !slices.ContainsFunc(installed, func(in *state) bool {
 		n, _ := in.nodeOn(s.id)
-		return in.revision >= sim.installed && slices.ContainsFunc(sim.allSettings, func(flags settings) bool {
-			return flags.asks(in, n, service) || n.name == "" && flags.wanted(in, service)
+		return slices.ContainsFunc(sim.allSettings, func(flags settings) bool {
+			return flags.asks(in, n, service) || slices.ContainsFunc(pools, func(pool string) bool { return flags.anySource(in, pool, service, nil) })
 		})
 	})
 }

@@ -135,8 +135,13 @@ func (s settings) actsAtOnce(by account, n node, service string) bool {
 	case s.wanted(by.names, service):
 		return !s.guard && !s.asks(by.names, n, service)
 	}
-	return slices.ContainsFunc(slices.Collect(maps.Values(by.names.sources)), func(src asker) bool {
-		return src.excluded && slices.Contains(src.hosts, service+".cern.ch")
+	return by.names.excludes(service)
+}
+
+// excludes reports whether an object with a name opts out. That counts only if it was the last to ask for it.
+func (s *state) excludes(name string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.sources)), func(src asker) bool {
+		return src.excluded && slices.Contains(src.hosts, name+".cern.ch")
 	})
 }
 

@@ -17,20 +17,23 @@ import (
 func TestNoticesPlantedFaults(t *testing.T) {
 	const tries = 2000
 	for name, test := range map[string]struct {
-		fault   fault
-		failure string
+		fault    fault
+		favoured tally
+		failure  string
 	}{
-		"a claim is updated unchecked":          {uncheckedClaims, "is written without its claim"},
-		"a better node is not confirmed":        {uncheckedBetter, takesLastCopy},
-		"other nodes' reports are not followed": {unfollowedReports, notOnBest},
-		"closed ports seem open":                {blindProbe, falselyGreen},
+		"a claim is updated unchecked":          {uncheckedClaims, "", "is written without its claim"},
+		"a better node is not confirmed":        {uncheckedBetter, "every node shows a sign at once", takesLastCopy},
+		"other nodes' reports are not followed": {unfollowedReports, "the controller stops or starts on a node", notOnBest},
+		"closed ports seem open":                {blindProbe, "the controller stops everywhere", falselyGreen},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			failure := func(seed uint64, planted fault) string {
+				return simulate(t, seed, func(sim *simulation) { sim.planted, sim.favoured = planted, test.favoured }).failure
+			}
 			for seed := range uint64(tries) {
-				sim := simulate(t, seed, func(w *world) { w.planted = test.fault })
-				if strings.Contains(sim.failure, test.failure) && simulate(t, seed, nil).failure == "" {
-					t.Logf("seed %d: %s", seed, sim.failure)
+				if noticed := failure(seed, test.fault); strings.Contains(noticed, test.failure) && failure(seed, 0) == "" {
+					t.Logf("seed %d: %s", seed, noticed)
 					return
 				}
 			}

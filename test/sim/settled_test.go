@@ -87,8 +87,7 @@ func (sim *simulation) owes(n node, name string) bool {
 
 // mayBeByHand reports whether a service is one that somebody set, on a server that has not been taken over.
 func (sim *simulation) mayBeByHand(s *server, service string) bool {
-	_, shown := s.held[service] // an agent that dies between a write and its report leaves no sign that it was the writer
-	return sim.settings.guard && (s.byHand[service] || service == setPrefix+editedSet || shown) && !slices.Contains(sim.settings.ids(), s.metadata.Owner())
+	return sim.settings.guard && (s.byHand[service] || service == setPrefix+editedSet) && !slices.Contains(sim.settings.ids(), s.metadata.Owner())
 }
 
 func (sim *simulation) checkServer(s *server, delays bool) error {
@@ -129,7 +128,7 @@ func (sim *simulation) checkStays(s *server, n node, service string, delays bool
 	held := slices.Contains(heldServices(now.reportOf(n.name).Holds()), service)
 	switch {
 	case sim.mayBeByHand(s, service) && (held || !n.ready && !flags.asks(now, n, service)):
-	case n.name == "", isShared(service) && flags.actsAtOnce(account{now, now, now.at.Add(settleWithin)}, n, service):
+	case n.name == "", isShared(service) && !now.excludes(service) && flags.actsAtOnce(account{now, now, now.at.Add(settleWithin)}, n, service):
 		return errors.New("should have gone at once")
 	case isShared(service) && flags.wanted(now, service) && sim.outranked(n, service):
 		return fmt.Errorf("%s: a better node has it", notOnBest)

@@ -42,6 +42,8 @@ type simulation struct {
 	names   []string
 	badName string
 	pools   bool
+	// favoured, if set, is the event that happens most.
+	favoured tally
 	// byName is the share of Nodes that have no providerID.
 	byName float64
 	// installed is the revision at which the first agent could start.
@@ -67,7 +69,7 @@ func (sim *simulation) failf(format string, args ...any) {
 }
 
 // simulate runs one seed to its end. prepare, unless nil, changes the world before it starts.
-func simulate(t *testing.T, seed uint64, prepare func(*world)) (sim *simulation) {
+func simulate(t *testing.T, seed uint64, prepare func(*simulation)) (sim *simulation) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		sim = &simulation{world: newWorld(ctx, seed)}
@@ -78,7 +80,7 @@ func simulate(t *testing.T, seed uint64, prepare func(*world)) (sim *simulation)
 		}
 		sim.stored = sim.judgeReport
 		if prepare != nil {
-			prepare(sim.world)
+			prepare(sim)
 		}
 		sim.run()
 		sim.do(stop)
@@ -289,7 +291,7 @@ func (sim *simulation) story() string {
 
 func TestSimulation(t *testing.T) {
 	if *onlySeed != 0 {
-		sim := simulate(t, *onlySeed, func(w *world) { w.verbose = true })
+		sim := simulate(t, *onlySeed, func(sim *simulation) { sim.verbose = true })
 		if t.Log("\n" + sim.story()); sim.failure != "" {
 			t.Error(sim.failure)
 		}
