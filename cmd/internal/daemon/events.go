@@ -104,8 +104,8 @@ func startSending(ctx context.Context, sink record.EventSink) eventQueue {
 			queue.Done(e)
 			status, answered := errors.AsType[*apierrors.StatusError](err)
 			switch {
-			case err == nil, apierrors.IsAlreadyExists(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-				outage.Reset()
+			case err == nil, apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+				outage.Reset() // it is stored, or its namespace goes
 			case !answered, apierrors.IsTooManyRequests(err), apierrors.IsUnauthorized(err):
 				if !outage.Failing() {
 					klog.FromContext(ctx).Error(err, "Failed to send an Event, will retry", "reason", e.Event.Reason)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/klog/v2"
@@ -99,6 +100,16 @@ func TestAnOutageIsWaitedOutButNotARejection(t *testing.T) {
 		r.Event(aNode, corev1.EventTypeWarning, "SyncFailed", "failed")
 		r.Event(aNode, corev1.EventTypeNormal, "SetUpdated", "updated")
 		sink.expect(t, 10*time.Minute, 1, 1)
+	})
+}
+
+func TestANamespaceThatHasGoneIsNoComplaint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sink := &slowSink{failures: []error{apierrors.NewNotFound(corev1.Resource("namespaces"), "web")}}
+		logger := funcr.New(func(_, line string) { t.Errorf("it logged %s", line) }, funcr.Options{})
+		r := startRecorder(klog.NewContext(t.Context(), logger), sink, "node-1")
+		r.Event(&corev1.ObjectReference{Kind: "Ingress", Namespace: "web", Name: "shop"}, corev1.EventTypeWarning, "AliasLeaving", "leaving")
+		sink.expect(t, time.Minute, 0, 0)
 	})
 }
 
