@@ -78,7 +78,7 @@ spec:
                         to do about it.
                       type: string
                     reason:
-                      description: For Published, the same as state. For InDNS, one
+                      description: For Published, state or NotServed. For InDNS, one
                         of InDNS, Waiting, DNSDiffers and Unknown.
                       type: string
                     status:

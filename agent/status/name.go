@@ -3,6 +3,7 @@ package status
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -166,17 +167,6 @@ func checkFault(cause string) reason.Reason {
 	return reason.NotServed
 }
 
-// SeenFrom leaves out the cause of a removal if it names an object of another namespace.
-func (e Explanation) SeenFrom(namespace string) Explanation {
-	e.Servers = slices.Clone(e.Servers)
-	for i, p := range e.Servers {
-		if d := p.decision; d.Object != "" && !strings.Contains(d.Object, " "+namespace+"/") {
-			e.Servers[i].Message = strings.Replace(p.Message, d.Cause, "no admitted object asks for it any more", 1)
-		}
-	}
-	return e
-}
-
 // Summary is an explanation in one row.
 type Summary struct {
 	Host    string   `json:"host"`
@@ -191,6 +181,8 @@ type Summary struct {
 	Remedy  string `json:"remedy"`
 	// Until is when a Delayed name leaves the last of its servers.
 	Until time.Time `json:"-"`
+	// NotServed is set if it has stopped answering on every node that carries it, asked for or not.
+	NotServed bool `json:"-"`
 	// Incomplete is set if an admitted name is not served, is missing where it belongs, or is left where it neither belongs nor answers.
 	Incomplete bool `json:"-"`
 }
@@ -198,35 +190,60 @@ type Summary struct {
 // Summary sums the explanation up.
 func (e Explanation) Summary() Summary {
 	objects, admitted := e.objects()
-	step, nodes := e.Last(), titles(e.Servers, Placement.carries)
+	should, carry := titles(e.Servers, Placement.belongs), titles(e.Servers, func(p Placement) bool { return p.belongs() && p.carries() })
+	s := Summary{
+		Host: e.Host, Objects: append([]string{}, objects...), Nodes: titles(e.Servers, Placement.carries),
+		Carried: fmt.Sprintf("%d/%d", len(carry), len(should)), NotServed: e.serving.Reason.Is(reason.NotServed),
+	}
+	step := e.Last()
 	if len(admitted) > 0 && e.serving.Reason != "" {
 		step = e.serving
 	}
-	s := Summary{Host: e.Host, Objects: append([]string{}, objects...), Nodes: nodes, State: step.Reason, Reason: step.Reason}
 	if step.Reason != "" {
-		s.Message, s.Remedy = step.Message, step.Remedy
+		s.State, s.Reason, s.Message, s.Remedy = step.Reason, step.Reason, step.Message, step.Remedy
 	}
-	var waiting Placement
-	for _, p := range e.Servers {
-		if d := p.decision; waiting.decision.Fate != placement.Hold && p.State != "" && (d.Fate == placement.Hold || p.State.Is(reason.Delayed) && !d.Until.Before(waiting.decision.Until)) {
-			waiting = p
+	if len(admitted) > 0 {
+		s.Incomplete = len(carry) < max(len(should), 1) || e.serving.Reason != "" ||
+			slices.ContainsFunc(e.Servers, func(p Placement) bool { return !p.belongs() && p.NotServing != "" })
+		if s.Published() {
+			s.State = StateOf(reason.Published)
+		}
+	} else if last := e.lastToGo(); last.State != "" {
+		if s.State, s.Message, s.Until = last.State, last.Message, last.until; s.NotServed {
+			s.Message += "; " + e.serving.Message
 		}
 	}
-	should, carry := titles(e.Servers, Placement.belongs), titles(e.Servers, func(p Placement) bool { return p.belongs() && p.carries() })
-	s.Carried = fmt.Sprintf("%d/%d", len(carry), len(should))
-	s.Incomplete = len(admitted) > 0 && (len(carry) < max(len(should), 1) || e.serving.Reason != "" ||
-		slices.ContainsFunc(e.Servers, func(p Placement) bool { return !p.belongs() && p.NotServing != "" }))
-	switch {
-	case len(admitted) > 0 && len(nodes) > 0 && !s.State.Is(reason.NotServed):
-		s.State = StateOf(reason.Published)
-	case len(admitted) == 0 && waiting.State != "":
-		s.State, s.Message, s.Until = waiting.State, waiting.Message, waiting.decision.Until
+	return s
+}
+
+// lastToGo returns a placement that is held, or else the one whose delay ends last.
+func (e Explanation) lastToGo() (last Placement) {
+	for _, p := range e.Servers {
+		if p.State != "" && p.decision.Fate == placement.Hold {
+			return p
+		} else if p.State.Is(reason.Delayed) && !p.until.Before(last.until) {
+			last = p
+		}
+	}
+	return last
+}
+
+// objectInCause finds the namespace in a cause such as "Ingress team/shop was deleted".
+var objectInCause = regexp.MustCompile(`^[A-Z]\w* ([^ /]+)/`)
+
+// SummaryIn leaves out the cause of a removal if it names an object of another namespace.
+func (e Explanation) SummaryIn(namespace string) Summary {
+	s := e.Summary()
+	for _, p := range e.Servers {
+		if m := objectInCause.FindStringSubmatch(p.decision.Cause); m != nil && m[1] != namespace {
+			s.Message = strings.ReplaceAll(s.Message, p.decision.Cause, "the object that had it no longer asks for it")
+		}
 	}
 	return s
 }
 
 // Published reports whether a server carries the name, and it has not stopped answering on all that do.
-func (s Summary) Published() bool { return len(s.Nodes) > 0 && !s.State.Is(reason.NotServed) }
+func (s Summary) Published() bool { return len(s.Nodes) > 0 && !s.NotServed }
 
 // Abridge lists as many items as a table has room for.
 func Abridge(items []string) string {

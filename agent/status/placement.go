@@ -34,6 +34,8 @@ type Placement struct {
 	fault    reason.Reason
 	decision placement.Decision
 	lapsed   bool
+	// until is when a delay ends. A held name has no such time.
+	until time.Time
 }
 
 func (p Placement) belongs() bool { return len(p.Wanted) > 0 }
@@ -91,8 +93,10 @@ func (c *Cluster) place(s *server, name landb.Name) Placement {
 		p.State, p.Message = StateOf(reason.Kept), reason.Kept.Cause()
 	case has && (d.Fate == placement.Wait || d.Fate == placement.Hold):
 		stored, _ := s.stored.Placement.Find(name) // an end that is not stored moves with the clock
-		p.decision.Until = stored.Until
-		p.State, p.Message = StateOf(d.Reason), Describe(p.decision)
+		if d.Until = stored.Until; d.Fate == placement.Wait {
+			p.until = d.Until
+		}
+		p.State, p.Message = StateOf(d.Reason), Describe(d)
 	case !has && c.lacksEndpoint(s.Node, name):
 		p.State, p.Message = StateOf(reason.NoEndpoint), "the Service has no ready endpoint on the node"
 	case !has && len(s.Node.Withdrawals) > 0:
@@ -121,16 +125,16 @@ func (s *server) whyMissing(name landb.Name) (reason.Reason, string) {
 		longer := claim.Report{Refused: append(slices.Clip(list), landb.Name(strings.Repeat("x", landb.MaxValue)))}
 		return r.Placement != nil && r.Placement.Untried == 0 && len(longer.Bounded().Refused) == len(list)
 	}
-	refused := map[claim.Refusals]reason.Reason{"": reason.Refused, claim.TakesNoWrite: reason.TakesNoWrite, claim.Inconclusive: reason.Inconclusive}[r.Refusals]
+	refused := cmp.Or(map[claim.Refusals]reason.Reason{claim.TakesNoWrite: reason.TakesNoWrite, claim.Inconclusive: reason.Inconclusive}[r.Refusals], reason.Refused)
 	switch {
 	case s.reading != nil && s.reading.Err != nil:
 		return reason.ServerNotFound, s.reading.Err.Error()
 	case slices.Contains(r.Refused, name):
-		return cmp.Or(refused, reason.Refused), ""
+		return refused, ""
 	case s.reading != nil && len(preview.Named(s.reading.OverQuota, name)) > 0, s.reading == nil && (slices.Contains(r.OverQuota, name) || overflows(r.OverQuota)):
 		return reason.OverQuota, ""
 	case r.Refusals == claim.TakesNoWrite, overflows(r.Refused):
-		return cmp.Or(refused, reason.Refused), ""
+		return refused, ""
 	case r.Error != "":
 		return reason.SyncFailed, r.Error
 	case s.unknown():

@@ -90,16 +90,20 @@ func (c *Cluster) Explain(host string) Explanation {
 	return c.ExplainFor(host, requests)
 }
 
+// carried returns the names on the cluster's servers whose decision passes a test.
+func (c *Cluster) carried(test func(placement.Decision) bool) (names []landb.Name) {
+	for _, s := range c.servers {
+		names = append(names, s.report.Names(test)...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
 // Names sums up, in order, each host of the domain that is asked for or is on one of the cluster's servers.
 func (c *Cluster) Names() []Summary {
 	byHost, names := c.requests(), []Summary{}
 	hosts := slices.Collect(maps.Keys(byHost))
-	for _, s := range c.servers {
-		for _, name := range s.report.Names(func(placement.Decision) bool { return true }) {
-			if !c.State.Admitted(name) {
-				hosts = append(hosts, name.Host())
-			}
-		}
+	for _, name := range c.carried(func(placement.Decision) bool { return true }) {
+		hosts = append(hosts, name.Host())
 	}
 	slices.Sort(hosts)
 	for _, host := range slices.Compact(hosts) {
@@ -108,6 +112,17 @@ func (c *Cluster) Names() []Summary {
 		}
 	}
 	return names
+}
+
+// NotServed counts the wanted names that have stopped answering. It looks only at those that servers carry, since far more may be asked for.
+func (c *Cluster) NotServed() (count int) {
+	own := c.carried(func(d placement.Decision) bool { return d.Form == placement.Own && d.Fate == placement.Stay })
+	for _, name := range c.carried(func(placement.Decision) bool { return true }) {
+		if (c.State.Admitted(name) || slices.Contains(own, name)) && servingStep(c.placements(name)).Reason.Is(reason.NotServed) {
+			count++
+		}
+	}
+	return count
 }
 
 // Homeless returns the admitted requests that no node is there to carry, with the reason.

@@ -13,6 +13,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/source"
+	"landb-alias-agent/agent/status"
 )
 
 // reports edits what a's agent has stored, and stops that.
@@ -64,9 +65,11 @@ func TestHowANameAndItsNodesStand(t *testing.T) {
 		"deleted Node":              {all(two, deletes), "1/1 Published Stale Ready Forgotten", "on a", false},
 		"the only Node is deleted":  {all(settled, deletes), "0/0 NotServed NotServed Forgotten", "no Node has this server", false},
 
-		"delayed":   {all(settled, asks()), "1/1 Delayed NotRequested Delayed", "no longer asks for it; it goes at 2001-09-09T02:00:40Z", true},
-		"held":      {all(settled, admits("other")), "1/1 Held ClassNotAdmitted Held", "class not admitted; held for approval", false},
-		"last copy": {all(settled, unlabels), "1/1 Published  LastCopy", "", false},
+		"delayed":                {all(settled, asks()), "1/1 Delayed NotRequested Delayed", "no longer asks for it; it goes at 2001-09-09T02:00:40Z", true},
+		"held":                   {all(settled, admits("other")), "1/1 Held ClassNotAdmitted Held", "class not admitted; held for approval", false},
+		"delayed on a dead node": {all(settled, asks(), settled, ready("a", false)), "1/1 Delayed NotRequested Kept", "a (node is not Ready)", true},
+		"held on a dead node":    {all(settled, admits("other"), settled, ready("a", false)), "1/1 Held ClassNotAdmitted Kept", "a (node is not Ready)", false},
+		"last copy":              {all(settled, unlabels), "1/1 Published  LastCopy", "", false},
 		"set by hand on a worker": {all(asks(), func(w *world) { w.worker("w").has = landb.Metadata{"landb-alias": "shop"} }),
 			"1/1 Held NotRequested Ready Held", "set by hand", false},
 
@@ -75,6 +78,7 @@ func TestHowANameAndItsNodesStand(t *testing.T) {
 		"a node's host is right": {templated, "1/1 Published  Ready", "", true},
 		"a node's host refused":  {all(templated, func(w *world) { w.refused = "edge-0" }), "1/1 Published  Ready", "", false},
 		"a worker's set refused": {all(annotates("w", source.SetAnnotation, "DB"), func(w *world) { w.worker("w").refusesSets = true }), "1/1 Published  Ready SetsMissing", "", false},
+		"a cordoned worker":      {all(asks(), annotates("w", source.AliasesAnnotation, "shop"), func(w *world) { w.worker("w").Spec.Unschedulable = true }), "1/1 Published  Ready Ready", "", true},
 		"a dead worker's set":    {all(annotates("w", source.SetAnnotation, "DB"), settled, ready("w", false)), "1/1 Published  Ready NotReady", "", true},
 
 		"a Lease with no report": {reports(func(r *claim.Report) { *r = claim.Report{} }), "0/1 Unknown Unknown Unknown", "no report tells", false},
@@ -99,7 +103,7 @@ func TestHowANameAndItsNodesStand(t *testing.T) {
 			if row != c.row || !strings.Contains(got.Message+got.Remedy, c.says) || view.Healthy() != c.healthy {
 				t.Errorf("got %q, %q, %q and healthy %t; want %q, %q and %t", row, got.Message, got.Remedy, view.Healthy(), c.row, c.says, c.healthy)
 			}
-			if want := len(got.Nodes) > 0 && !strings.Contains(c.row, "NotServed"); got.Published() != want {
+			if want := len(got.Nodes) > 0 && !strings.Contains(c.row, "NotServed") && !strings.HasSuffix(c.row, " Kept"); got.Published() != want {
 				t.Errorf("the condition is %t, want %t", got.Published(), want)
 			}
 		})
@@ -137,12 +141,33 @@ func TestANodeIsJudgedAlone(t *testing.T) {
 }
 
 func TestAnotherNamespacesObjectStaysHidden(t *testing.T) {
-	w := newWorld()
-	all(settled, asks(), settled)(w)
-	for namespace, shown := range map[string]bool{"web": true, "eb": false} {
-		if got := w.view().ExplainFor(shop, nil).SeenFrom(namespace).Summary(); strings.Contains(got.Message, "web/shop") != shown || got.Until.IsZero() {
-			t.Errorf("from %s: got %+v", namespace, got)
+	asksAgain := func(w *world) { w.ingress("other", shop).Namespace = "eb" }
+	for name, c := range map[string]struct {
+		bring        change
+		waits, asked bool
+	}{
+		"it waits":                        {bring: all(settled, asks(), settled), waits: true},
+		"asked again of a node that left": {bring: all(two, asks(), settled, stops, cordons, asksAgain, settled), asked: true},
+	} {
+		w := newWorld()
+		c.bring(w)
+		var requests []status.Request
+		if c.asked {
+			requests = w.view().Explain(shop).Requests
 		}
+		for namespace, shown := range map[string]bool{"web": true, "eb": false} {
+			if got := w.view().ExplainFor(shop, requests).SummaryIn(namespace); strings.Contains(got.Message, "web/shop") != shown || got.Until.IsZero() == c.waits {
+				t.Errorf("%s, from %s: got %+v", name, namespace, got)
+			}
+		}
+	}
+}
+
+func TestAHeldNameHasNoTimeOfRemoval(t *testing.T) {
+	w := newWorld()
+	all(asks(append(numbered(20), shop)...), settled, asks(), settled)(w)
+	if got := w.view().Explain(shop).Summary(); got.State != "Held" || !got.Until.IsZero() {
+		t.Errorf("got %+v", got)
 	}
 }
 

@@ -331,6 +331,15 @@ func TestANameOnADeadNodeIsNotServedAndItsReturnIsNoNews(t *testing.T) {
 	})
 }
 
+func TestAWaitingNameOnADeadNodeIsNotServed(t *testing.T) {
+	s, k := delayed(), key{Namespace: "web", Name: "shop"}
+	s.Nodes[0].Ready = false
+	got := survey(s, desired.Policy{KeepLast: true}, time.Now(), []key{k}).aliases[k].status(objectStatus{}, notChecked, 0, time.Now())
+	if c := got.condition(published); !got.State.Is(reason.Delayed) || c.Status != metav1.ConditionFalse || c.Reason != "NotServed" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestNewsDoesNotWaitBehindOtherWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig()

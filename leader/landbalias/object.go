@@ -68,9 +68,12 @@ func (a alias) status(stored objectStatus, found finding, lag time.Duration, now
 		return c
 	}
 	c := metav1.Condition{Type: published, Status: metav1.ConditionFalse, Reason: string(a.State)}
-	if a.Published() {
+	switch {
+	case a.Published():
 		c.Status = metav1.ConditionTrue
-	} else if a.State.Is(reason.Unknown) {
+	case a.NotServed:
+		c.Reason = reason.NotServed.Word()
+	case a.State.Is(reason.Unknown):
 		c.Status = metav1.ConditionUnknown
 	}
 	if c = dated(c); a.Message != "" {

@@ -6,12 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/cluster"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
-	"landb-alias-agent/agent/placement"
-	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/status"
 )
@@ -36,83 +33,56 @@ type overview struct {
 // survey keeps an existing object that nothing asks for any more while its name is on a server.
 func survey(snapshot cluster.Snapshot, policy desired.Policy, now time.Time, existing []key) overview {
 	c, asked := status.New(snapshot, policy, now), inTurn(snapshot.Requests)
-	seen := overview{aliases: map[key]alias{}, leftOut: max(len(asked)-maxAliases, 0)}
-	summarize := func(k key, requests []status.Request) status.Summary {
-		return c.ExplainFor(landb.Name(k.Name).Host(), requests).SeenFrom(k.Namespace).Summary()
-	}
-	for _, requests := range asked[:min(len(asked), maxAliases)] {
+	seen := overview{aliases: map[key]alias{}, leftOut: max(len(asked)-maxAliases, 0), notServed: c.NotServed()}
+	summarize := func(k key, requests []source.Request) alias {
 		var admitted []source.Object
 		var judged []status.Request
 		for _, r := range requests {
-			_, why := c.State.Judge(*r.Request)
+			_, why := c.State.Judge(r)
 			if judged = append(judged, status.NewRequest(r.Host, r.Object, why)); why == "" {
 				admitted = append(admitted, r.Object)
 			}
 		}
-		k := key{Namespace: requests[0].Object.Namespace, Name: string(requests[0].name)}
-		seen.aliases[k] = alias{summarize(k, judged), slices.Compact(admitted)}
+		return alias{c.ExplainFor(landb.Name(k.Name).Host(), judged).SummaryIn(k.Namespace), slices.Compact(admitted)}
+	}
+	for _, group := range asked[:min(len(asked), maxAliases)] {
+		seen.aliases[group.key] = summarize(group.key, group.requests)
 	}
 	slices.SortFunc(existing, compareKeys)
 	for _, k := range existing {
 		if _, asked := seen.aliases[k]; !asked && len(seen.aliases) < maxAliases && !c.State.Admitted(landb.Name(k.Name)) {
-			if summary := summarize(k, nil); len(summary.Nodes) > 0 {
-				seen.aliases[k] = alias{Summary: summary}
+			if a := summarize(k, nil); len(a.Nodes) > 0 {
+				seen.aliases[k] = a
 			}
 		}
 	}
-	seen.notServed = countNotServed(c, snapshot)
 	return seen
-}
-
-// countNotServed looks only at the names that servers carry, since far more may be asked for.
-func countNotServed(c *status.Cluster, snapshot cluster.Snapshot) (count int) {
-	seen, admitted := map[landb.Name]bool{}, []status.Request{{}}
-	for _, report := range claim.Reports(snapshot.Nodes, snapshot.Leases) {
-		for _, name := range report.Names(func(placement.Decision) bool { return true }) {
-			if d, _ := report.Find(name); !seen[name] && (c.State.Admitted(name) || d.Form == placement.Own && d.Fate == placement.Stay) {
-				if seen[name] = true; c.ExplainFor(name.Host(), admitted).Summary().State.Is(reason.NotServed) {
-					count++
-				}
-			}
-		}
-	}
-	return count
 }
 
 func compareKeys(a, b key) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
-// request is one for a valid host.
-type request struct {
-	*source.Request
-	name landb.Name
+// group is one namespace's requests for one name.
+type group struct {
+	key
+	turn     int
+	requests []source.Request
 }
 
-// inTurn groups the requests by namespace and name. Namespaces take turns, so
+// inTurn groups the requests for valid hosts. Namespaces take turns, so
 // that none crowds out another, and within one the oldest object is first.
-func inTurn(all []source.Request) [][]request {
-	byNamespace := map[string][]request{}
-	for i, r := range all {
+func inTurn(all []source.Request) []*group {
+	groups, turns := map[key]*group{}, map[string]int{}
+	for _, r := range slices.SortedStableFunc(slices.Values(all), func(a, b source.Request) int { return cmp.Compare(a.Created, b.Created) }) {
 		if name, invalid := source.ParseHost(r.Host); invalid == "" {
-			byNamespace[r.Object.Namespace] = append(byNamespace[r.Object.Namespace], request{&all[i], name})
-		}
-	}
-	var rounds [][][]request
-	for _, namespace := range slices.Sorted(maps.Keys(byNamespace)) {
-		requests, round := byNamespace[namespace], map[landb.Name]int{}
-		slices.SortStableFunc(requests, func(a, b request) int { return cmp.Compare(a.Created, b.Created) })
-		for _, r := range requests {
-			n, seen := round[r.name]
-			if !seen {
-				if n = len(round); n == len(rounds) {
-					rounds = append(rounds, nil)
-				}
-				round[r.name], rounds[n] = n, append(rounds[n], nil)
+			k := key{Namespace: r.Object.Namespace, Name: string(name)}
+			if groups[k] == nil {
+				groups[k] = &group{key: k, turn: turns[k.Namespace]}
+				turns[k.Namespace]++
 			}
-			group := &rounds[n][len(rounds[n])-1]
-			*group = append(*group, r)
+			groups[k].requests = append(groups[k].requests, r)
 		}
 	}
-	return slices.Concat(rounds...)
+	return slices.SortedFunc(maps.Values(groups), func(a, b *group) int { return cmp.Or(a.turn-b.turn, compareKeys(a.key, b.key)) })
 }

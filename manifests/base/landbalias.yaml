@@ -101,7 +101,7 @@ spec:
                         description: Unknown while no agent reports, or while DNS is not asked or does not answer.
                       reason:
                         type: string
-                        description: For Published, the same as state. For InDNS, one of InDNS, Waiting, DNSDiffers and Unknown.
+                        description: For Published, state or NotServed. For InDNS, one of InDNS, Waiting, DNSDiffers and Unknown.
                       message:
                         type: string
                         description: When DNS should follow, or what is wrong and what to do about it.
