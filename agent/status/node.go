@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
@@ -60,7 +61,7 @@ func (c *Cluster) node(s *server) Node {
 		n.Holds = s.stored.Placement.Holds()
 	}
 	unreported := s.unknown() || s.Numbered() && s.report == nil
-	missing := slices.DeleteFunc(slices.Clone(s.Node.Sets), func(set string) bool { return !s.Node.Ready || slices.Contains(n.Sets, set) })
+	missing := slices.DeleteFunc(s.declaredSets(), func(set string) bool { return !s.Node.Ready || slices.Contains(n.Sets, set) })
 	n.Incomplete = unreported || s.stored.Uncertain || len(missing) > 0
 
 	state, message := s.rule(report)
@@ -91,6 +92,17 @@ func (c *Cluster) node(s *server) Node {
 	}
 	n.State, n.Message = StateOf(state), message
 	return n
+}
+
+// declaredSets includes those that cannot be read, since the firewall stays closed without them. A comment asks for none.
+func (s *server) declaredSets() []string {
+	sets := slices.Clone(s.Node.Sets)
+	for _, skip := range s.Skipped(s.number) {
+		if skip.Reason == reason.BadSet && !strings.HasPrefix(skip.Value, "#") {
+			sets = append(sets, skip.Value)
+		}
+	}
+	return sets
 }
 
 // rule returns the one that matters most among those that act on the node, and its cause.

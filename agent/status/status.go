@@ -66,7 +66,7 @@ func New(snapshot cluster.Snapshot, policy desired.Policy, now time.Time, readin
 	ranking := placement.Rank(facts)
 	for _, node := range snapshot.Nodes {
 		report := facts.Reports[node.Name]
-		if node.Ingress || node.Host != "" || len(node.Aliases)+len(node.Sets)+len(leases[node.Name]) > 0 || report != nil && !report.Empty() {
+		if node.Ingress || node.DeclaresSets || node.Host != "" || len(node.Aliases)+len(leases[node.Name]) > 0 || report != nil && !report.Empty() {
 			c.add(ranking, node, leases[node.Name], read[node.Name])
 		}
 	}

@@ -78,6 +78,8 @@ func TestHowANameAndItsNodesStand(t *testing.T) {
 		"a node's host is right": {templated, "1/1 Published  Ready", "", true},
 		"a node's host refused":  {all(templated, func(w *world) { w.refused = "edge-0" }), "1/1 Published  Ready", "", false},
 		"a worker's set refused": {all(annotates("w", source.SetAnnotation, "DB"), func(w *world) { w.worker("w").refusesSets = true }), "1/1 Published  Ready SetsMissing", "", false},
+		"an unreadable set":      {annotates("w", source.SetAnnotation, `DB "A" "B"`), "1/1 Published  Ready SetsMissing", "", false},
+		"a comment among sets":   {annotates("w", source.SetAnnotation, "DB\n# OLD"), "1/1 Published  Ready Ready", "", true},
 		"a cordoned worker":      {all(asks(), annotates("w", source.AliasesAnnotation, "shop"), func(w *world) { w.worker("w").Spec.Unschedulable = true }), "1/1 Published  Ready Ready", "", true},
 		"a dead worker's set":    {all(annotates("w", source.SetAnnotation, "DB"), settled, ready("w", false)), "1/1 Published  Ready NotReady", "", true},
 
@@ -126,6 +128,7 @@ func TestANodeIsJudgedAlone(t *testing.T) {
 		"its port is closed":                 {closes, "--ingress-service"},
 		"closed, with no name yet":           {all(asks(), closes), "nothing listens"},
 		"its set is refused":                 {all(annotates("a", source.SetAnnotation, "WEB X"), onA(func(m *machine) { m.refusesSets = true })), `lacks the sets ["WEB X"]`},
+		"its set cannot be read":             {annotates("a", source.SetAnnotation, "A{B"), `lacks the sets ["A{B"]`},
 		"down":                               {all(settled, ready("a", false)), "not Ready"},
 	} {
 		w := newWorld()
