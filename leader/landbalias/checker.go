@@ -1,6 +1,7 @@
 package landbalias
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"landb-alias-agent/agent/backoff"
+	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 )
 
@@ -24,33 +26,34 @@ type checker struct {
 	complaint
 
 	mu    sync.Mutex
-	book  addressBook
+	nodes []desired.Node
 	names map[landb.Name]*resolution
 }
 
 // update takes the names that have carriers. Those of a term's first update keep the expected time that is stored.
-func (c *checker) update(book addressBook, carriers map[landb.Name][]string, stored map[landb.Name]time.Time) {
+func (c *checker) update(nodes []desired.Node, aliases map[key]alias, stored map[key]objectStatus) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	names, now := make(map[landb.Name]*resolution, len(carriers)), time.Now()
-	for name, nodes := range carriers {
-		r := c.names[name]
-		if r == nil {
-			r = &resolution{}
-			if c.names == nil {
-				r.inherited, r.expected = true, stored[name]
-			}
-		}
-		if names[name] = r; slices.Equal(r.carriers, nodes) {
+	names, now := map[landb.Name]*resolution{}, time.Now()
+	for k, a := range aliases {
+		if len(a.Nodes) == 0 {
 			continue
 		}
-		if r.carriers = nodes; !r.inherited {
+		name := landb.Name(k.Name)
+		r := cmp.Or(names[name], c.names[name], &resolution{inherited: c.names == nil})
+		if expected := stored[k].DNSExpectedTime; c.names == nil && expected != nil {
+			r.expected = expected.Time
+		}
+		if names[name] = r; slices.Equal(r.carriers, a.Nodes) {
+			continue
+		}
+		if r.carriers = a.Nodes; !r.inherited {
 			r.changed = now
-			r.compare(book, now, c.Policy.DNSLag)
+			r.compare(nodes, now, c.Policy.DNSLag)
 		}
 		c.due.Add(name)
 	}
-	c.book, c.names = book, names
+	c.nodes, c.names = nodes, names
 	c.count()
 }
 
@@ -104,7 +107,7 @@ func (c *checker) ask(ctx context.Context, name landb.Name) bool {
 	}
 	before := r.finding(lag)
 	if err == nil {
-		if took, measured := r.take(answer.Addresses, c.book, now, lag); measured {
+		if took, measured := r.take(answer.Addresses, c.nodes, now, lag); measured {
 			c.lag.WithLabelValues().Observe(took.Seconds())
 		}
 	} else if r.failures++; r.failures >= queryTries {

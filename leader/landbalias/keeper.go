@@ -66,7 +66,8 @@ type term struct {
 	writer *writer
 	// checker is nil if DNS is not asked.
 	checker *checker
-	full    bool
+	// last is what the last snapshot said. Its aliases are nil before the first.
+	last overview
 }
 
 // Run serves one leader's term. It writes only what differs, so a new leader that finds the objects right writes nothing.
@@ -111,27 +112,31 @@ func (k *Keeper) Run(ctx context.Context, snapshots <-chan cluster.Snapshot) {
 
 func (t *term) update(ctx context.Context, snapshot cluster.Snapshot, listed bool) {
 	stored := t.writer.stored()
-	before, _ := t.writer.aliases()
-	seen := survey(snapshot, t.Policy, time.Now(), slices.AppendSeq(slices.Collect(maps.Keys(stored)), maps.Keys(before)))
+	seen := survey(snapshot, t.Policy, time.Now(), slices.Collect(maps.Keys(stored)))
 	t.notServed.WithLabelValues().Set(float64(seen.notServed))
-	if seen.leftOut > 0 && !t.full {
+	if seen.leftOut > 0 && t.last.leftOut == 0 {
 		klog.FromContext(ctx).Info("Keeping no LandbAlias for the newest names of the largest namespaces", "limit", maxAliases, "leftOut", seen.leftOut)
 	}
-	t.full = seen.leftOut > 0
+	if listed || t.last.aliases != nil {
+		t.announce(seen.aliases, stored)
+	}
+	if t.last = seen; t.checker != nil {
+		t.checker.update(snapshot.Nodes, seen.aliases, stored)
+	}
+	if listed {
+		t.writer.want(seen.aliases)
+	}
+}
 
-	landed, carriers, expected := map[source.Object][]string{}, map[landb.Name][]string{}, map[landb.Name]time.Time{}
-	for k, a := range seen.aliases {
-		if len(a.Nodes) == 0 {
-			continue
+// announce tells the askers of each name that is known to have been on no server. At a term's start only the objects know that.
+func (t *term) announce(aliases map[key]alias, stored map[key]objectStatus) {
+	landed := map[source.Object][]string{}
+	for k, a := range aliases {
+		state, nodes := stored[k].State, stored[k].Nodes
+		if before := t.last.aliases; before != nil {
+			state, nodes = before[k].State, before[k].Nodes
 		}
-		was, name := stored[k], landb.Name(k.Name)
-		if carriers[name] = a.Nodes; was.DNSExpectedTime != nil {
-			expected[name] = was.DNSExpectedTime.Time
-		}
-		if before != nil {
-			was = objectStatus{State: before[k].State, Nodes: before[k].Nodes}
-		}
-		if len(was.Nodes) == 0 && !was.State.Is(reason.Unknown) && (before != nil || listed) {
+		if len(a.Nodes) > 0 && len(nodes) == 0 && !state.Is(reason.Unknown) {
 			for _, asker := range a.admitted {
 				landed[asker] = append(landed[asker], a.Host)
 			}
@@ -141,10 +146,6 @@ func (t *term) update(ctx context.Context, snapshot cluster.Snapshot, listed boo
 		slices.Sort(hosts)
 		t.Events.Eventf(asker.Reference(), corev1.EventTypeNormal, "AliasPublished", "Published %s; DNS follows in about 15 minutes", landb.Abridge(hosts))
 	}
-	if t.checker != nil {
-		t.checker.update(newAddressBook(snapshot.Nodes), carriers, expected)
-	}
-	t.writer.want(seen.aliases, listed)
 }
 
 // complaint logs a failure once, however long it lasts.

@@ -25,34 +25,21 @@ const (
 	queryTries = 2
 )
 
-// addressBook has the nodes' IPv4 addresses, which are all that DNS is asked for.
-type addressBook map[string][]netip.Addr
-
-func newAddressBook(nodes []desired.Node) addressBook {
-	book := addressBook{}
-	for _, node := range nodes {
-		if addresses := slices.DeleteFunc(slices.Clone(node.Addresses), netip.Addr.Is6); len(addresses) > 0 {
-			book[node.Name] = addresses
-		}
-	}
-	return book
-}
-
 // comparison is how an answer of DNS stands to the nodes that carry the name.
 type comparison struct {
 	// given and missing count the carriers, stale the other nodes that DNS gives, and outside the addresses of no node.
 	given, missing, stale, outside int
 }
 
-func (book addressBook) compare(carriers []string, answer []netip.Addr) (c comparison) {
+func compare(nodes []desired.Node, carriers []string, answer []netip.Addr) (c comparison) {
 	outside := slices.Clone(answer)
-	for node, addresses := range book {
-		inAnswer := slices.ContainsFunc(addresses, func(a netip.Addr) bool { return slices.Contains(answer, a) })
-		outside = slices.DeleteFunc(outside, func(a netip.Addr) bool { return inAnswer && slices.Contains(addresses, a) })
-		switch carries := slices.Contains(carriers, node); {
+	for _, node := range nodes {
+		inAnswer := slices.ContainsFunc(node.Addresses, func(a netip.Addr) bool { return slices.Contains(answer, a) })
+		outside = slices.DeleteFunc(outside, func(a netip.Addr) bool { return inAnswer && slices.Contains(node.Addresses, a) })
+		switch carries := slices.Contains(carriers, node.Name); {
 		case carries && inAnswer:
 			c.given++
-		case carries:
+		case carries && slices.ContainsFunc(node.Addresses, netip.Addr.Is4): // DNS is asked for no other
 			c.missing++
 		case inAnswer:
 			c.stale++
@@ -82,8 +69,8 @@ type resolution struct {
 }
 
 // compare takes in a new answer, or new carriers.
-func (r *resolution) compare(book addressBook, now time.Time, lag time.Duration) {
-	if r.comparison = book.compare(r.carriers, r.answer); r.agrees() {
+func (r *resolution) compare(nodes []desired.Node, now time.Time, lag time.Duration) {
+	if r.comparison = compare(nodes, r.carriers, r.answer); r.agrees() {
 		r.changed = time.Time{}
 	}
 	if r.given > 0 || r.missing == 0 {
@@ -95,10 +82,10 @@ func (r *resolution) compare(book addressBook, now time.Time, lag time.Duration)
 
 // take returns how long DNS took to agree, if that was seen: the answer before came after
 // the change and did not agree, and no outage lies between the two.
-func (r *resolution) take(answer []netip.Addr, book addressBook, now time.Time, lag time.Duration) (took time.Duration, measured bool) {
+func (r *resolution) take(answer []netip.Addr, nodes []desired.Node, now time.Time, lag time.Duration) (took time.Duration, measured bool) {
 	took, measured = now.Sub(r.changed), !r.changed.IsZero() && !r.answered.Before(r.changed) && r.failures < queryTries
 	r.answer, r.answered, r.inherited, r.failures = answer, now, false, 0
-	r.compare(book, now, lag)
+	r.compare(nodes, now, lag)
 	return took, measured && r.agrees()
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 
 	"landb-alias-agent/agent/landb"
 )
@@ -36,12 +38,8 @@ type writer struct {
 	// failing backs off by namespace, so a quota in one costs few requests and holds up no other.
 	failing *flowcontrol.Backoff
 	complaint
-
-	mu sync.Mutex
-	// wanted is replaced, never changed. It is nil before the first snapshot.
-	wanted map[key]alias
-	// complete is set once wanted was made with the objects' list at hand.
-	complete bool
+	// wanted is replaced, never changed. It is nil until a snapshot has been read with the objects' list at hand.
+	wanted atomic.Pointer[map[key]alias]
 }
 
 func newWriter(api dynamic.Interface, lag time.Duration) *writer {
@@ -84,12 +82,6 @@ func (w *writer) run(ctx context.Context) {
 	wg.Wait()
 }
 
-func (w *writer) aliases() (wanted map[key]alias, complete bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.wanted, w.complete
-}
-
 func (w *writer) stored() map[key]objectStatus {
 	stored := map[key]objectStatus{}
 	for _, item := range w.informer.GetStore().List() {
@@ -99,10 +91,8 @@ func (w *writer) stored() map[key]objectStatus {
 	return stored
 }
 
-func (w *writer) want(wanted map[key]alias, complete bool) {
-	w.mu.Lock()
-	w.wanted, w.complete = wanted, complete
-	w.mu.Unlock()
+func (w *writer) want(wanted map[key]alias) {
+	w.wanted.Store(&wanted)
 	w.failing.GC()
 	for _, k := range slices.SortedFunc(maps.Keys(wanted), compareKeys) {
 		w.enqueue(k)
@@ -115,8 +105,7 @@ func (w *writer) want(wanted map[key]alias, complete bool) {
 }
 
 func (w *writer) enqueueName(name landb.Name) {
-	wanted, _ := w.aliases()
-	for k := range wanted {
+	for k := range ptr.Deref(w.wanted.Load(), nil) {
 		if k.Name == string(name) {
 			w.enqueue(k)
 		}
@@ -131,7 +120,7 @@ func (w *writer) enqueue(k key) {
 
 // change returns the object to write, or nil to delete it, and the queue for that. There is no queue if the object is right.
 func (w *writer) change(k key) (*object, keyQueue) {
-	aliases, complete := w.aliases()
+	aliases := ptr.Deref(w.wanted.Load(), nil)
 	a, wanted := aliases[k]
 	item, exists, _ := w.informer.GetStore().GetByKey(k.String())
 	o := newObject(k)
@@ -139,7 +128,7 @@ func (w *writer) change(k key) (*object, keyQueue) {
 		o = *item.(*object)
 	}
 	switch {
-	case !complete, !wanted && (!exists || o.DeletionTimestamp != nil):
+	case aliases == nil, !wanted && (!exists || o.DeletionTimestamp != nil):
 		return nil, nil
 	case !wanted:
 		return nil, w.rest
@@ -163,10 +152,8 @@ func (w *writer) sync(ctx context.Context, k key) bool {
 		return needed == nil
 	}
 	switch err := w.client.write(ctx, k, o); {
-	case err == nil, o == nil && apierrors.IsNotFound(err):
+	case err == nil, o == nil && apierrors.IsNotFound(err), namespaceGoes(err):
 	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err): // the informer will bring the change that came first
-	case namespaceGoes(err):
-		w.forget(k)
 	default:
 		if !apierrors.IsNotFound(err) { // the object has just gone, or else the next list fails too
 			w.complain(ctx, cannotKeep, err)
@@ -181,14 +168,4 @@ func namespaceGoes(err error) bool {
 	status, _ := errors.AsType[*apierrors.StatusError](err)
 	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) ||
 		apierrors.IsNotFound(err) && status != nil && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "namespaces"
-}
-
-// forget ends the tries for a name that is wanted only because it waits.
-func (w *writer) forget(k key) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if len(w.wanted[k].Objects) == 0 {
-		w.wanted = maps.Clone(w.wanted)
-		delete(w.wanted, k)
-	}
 }
