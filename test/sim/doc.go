@@ -2,8 +2,11 @@
 // that is kept in memory.
 //
 // TestSimulation draws a cluster, its settings and a run of changes and faults
-// from a seed. It judges every write as it lands, and the state that is reached
-// once the faults stop:
+// from a seed. Most seeds have every guard on. An oracle that shares no code with
+// the product judges every write as it lands: no wanted name loses its last copy,
+// and nothing set by hand or held goes unapproved. Once the faults stop, each name
+// must end on its best nodes with no further write, and status may exit 0 only if
+// every name is served. TestNoticesPlantedFaults shows that these checks can fail.
 //
 //	go test ./test/sim -run TestSimulation -seeds=10000   # many seeds
 //	go test ./test/sim -run TestSimulation -seed=42 -v    # one, with its trace and the agents' logs

@@ -21,10 +21,10 @@ func TestNoticesPlantedFaults(t *testing.T) {
 		favoured tally
 		failure  string
 	}{
-		"a claim is updated unchecked":          {uncheckedClaims, "", "is written without its claim"},
+		"a claim is updated unchecked":          {uncheckedClaims, "a node registers again", "is written without its claim"},
 		"a better node is not confirmed":        {uncheckedBetter, "every node shows a sign at once", takesLastCopy},
-		"other nodes' reports are not followed": {unfollowedReports, "the controller stops or starts on a node", notOnBest},
-		"closed ports seem open":                {blindProbe, "the controller stops everywhere", falselyGreen},
+		"closed ports seem open, to the agents": {blindProbe, "the controller stops or starts on a node", notOnBest},
+		"closed ports seem open, to status":     {blindProbe, "the controller stops everywhere", falselyGreen},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

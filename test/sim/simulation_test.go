@@ -42,7 +42,7 @@ type simulation struct {
 	names   []string
 	badName string
 	pools   bool
-	// favoured, if set, is the event that happens most.
+	// favoured, if set, makes the run a short one, mostly of that event, in which only the caches misbehave.
 	favoured tally
 	// byName is the share of Nodes that have no providerID.
 	byName float64
@@ -103,7 +103,9 @@ func (sim *simulation) run() {
 	ok := sim.step(func() time.Duration {
 		sim.install()
 		sim.holdElections()
-		count = 4 + sim.rand.IntN(17)
+		if count = 4 + sim.rand.IntN(17); sim.favoured != "" {
+			count, sim.weather = 5, weather{lag: 0.5}
+		}
 		return sim.pause()
 	})
 	for ; ok && count > 0; count-- {

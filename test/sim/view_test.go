@@ -70,7 +70,7 @@ func (f *feed) show(s *state) {
 func (f *feed) differs(a, b *state) bool {
 	switch f.kind {
 	case claims, nodeLeases:
-		followed := f.view.interest.Reports && (f.view.leads || f.view.planted != unfollowedReports)
+		followed := f.view.interest.Reports
 		changes := func(from, to *state) bool {
 			for name, l := range from.leases {
 				if other := to.leases[name]; l.object != other.object && l.kind() == f.kind && (other.object == nil || !l.SameHolder(other.Lease) || followed && !l.reportsAs(other)) {

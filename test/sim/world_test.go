@@ -98,8 +98,6 @@ const (
 	uncheckedClaims fault = iota + 1
 	// uncheckedBetter has agents take their caches' word that a better node has a name.
 	uncheckedBetter
-	// unfollowedReports keeps an agent from hearing that another node's report has changed.
-	unfollowedReports
 	// blindProbe has every port seem open.
 	blindProbe
 )
@@ -210,7 +208,7 @@ func (w *world) putNode(n node) {
 	if exists && (old.ready != n.ready || !n.ready && old.sick != n.sick) || n.since.IsZero() {
 		n.since = time.Now().Truncate(time.Second)
 	}
-	if old.ready || !exists {
+	if old.ready || n.failed.IsZero() {
 		n.failed = n.since
 	}
 	n.readings = map[nodeSettings]desired.Node{}
