@@ -59,6 +59,8 @@ type server struct {
 	// or fails, and uncertain from a failure until the next read.
 	have             landb.Metadata
 	fresh, uncertain bool
+	// unanswered is set until then too, if that failure was a write that may have been applied.
+	unanswered bool
 	// heldUp is set once the API server has delayed the work that follows the read.
 	heldUp    bool
 	takenOver bool
@@ -142,7 +144,7 @@ func (m Memory) afterRead(now time.Time, out Outcome) Memory {
 	if !maps.Equal(s.have, out.Metadata) {
 		s.surplus = nil
 	}
-	s.have, s.heldUp, m.neighbours = out.Metadata, false, nil
+	s.have, s.heldUp, s.unanswered, m.neighbours = out.Metadata, false, false, nil
 	m.timers.nova, m.timers.lastRead, m.timers.nextRead = attempts{}, now, now.Add(backoff.Jitter(now, m.config.Resync))
 	return m
 }
@@ -176,6 +178,7 @@ func (m Memory) afterWrite(now time.Time, a Action, out Outcome) Memory {
 	err := a.Failure(out.Err)
 	if err != nil {
 		s.fresh, s.uncertain, s.quotaKnown = false, true, s.quotaKnown && nova.KindOf(err) != nova.OverQuota
+		s.unanswered = nova.KindOf(err) == nova.Outage
 		t.nextRead = backoff.Next(time.Time{}, t.nextRead, now.Add(recheck))
 	}
 	switch refused := nova.KindOf(err) == nova.Refused; {

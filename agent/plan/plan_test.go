@@ -335,6 +335,17 @@ func TestAReportMovesToTheNodesLeaseBeforeTheLastClaimGoes(t *testing.T) {
 	}
 }
 
+func TestOnlyAWriteWithNoAnswerIsReportedAsUncertain(t *testing.T) {
+	for _, err := range []error{errRefused, errOutage} {
+		w := newWorld(t, "a")
+		w.ask("a", "b")
+		w.fails = func(landb.Call) error { return err }
+		if w.run(time.Second / 2); w.claims[0].Report.Uncertain != errors.Is(err, errOutage) {
+			t.Errorf("after %v, got %+v", err, w.claims[0].Report)
+		}
+	}
+}
+
 func TestAPlainWorkerAsksTheAPIServerOnce(t *testing.T) {
 	w := newWorld(t)
 	w.node.Ingress, w.claims, w.in.SourcesUnknown = false, nil, true

@@ -76,7 +76,7 @@ func (m Memory) status() Status {
 
 func (m Memory) report() claim.Report {
 	g, r := m.goal, m.refusals
-	report := claim.Report{Placement: new(g.Report), Refused: slices.Sorted(slices.Values(r.names)), Error: m.errorText(), Uncertain: m.server.uncertain}
+	report := claim.Report{Placement: new(g.Report), Refused: slices.Sorted(slices.Values(r.names)), Error: m.errorText(), Uncertain: m.server.unanswered}
 	switch report.Placement.Untried = len(g.fitting); {
 	case !g.writable:
 		report.Placement.Untried = len(landb.Without(g.Entries(g.choice.Target), g.listed.Entries()))
