@@ -17,15 +17,18 @@ import (
 const (
 	setAnnotation = "landb.cern.ch/set"
 	databaseSet   = "DB CLIENTS"
-	heldEvents    = "get events --field-selector reason=RemovalHeld -o custom-columns=MESSAGE:.message --no-headers"
+	heldEvents    = "get events -o custom-columns=:.message --field-selector reason=RemovalHeld,involvedObject.name="
 )
 
 // step is something that happens to the cluster, and where that must end.
 type step struct {
 	title, note string
 	do          func() error
-	// names must each resolve to just these nodes, numbered in this order.
+	// names must each resolve to just these nodes, numbered in this order from first.
 	names, nodes []string
+	first        int
+	// handSet means that the worker's server has not been taken over.
+	handSet bool
 	// show is a kubectl command whose output the step prints.
 	show string
 }
@@ -37,11 +40,15 @@ func story(ctx context.Context, c *cluster) []step {
 		_, err := bed.Kubectl(ctx, strings.Fields(command)...)
 		return err
 	}
+	held := func(node string) error {
+		_, err := bed.WaitForEvent(ctx, "Node/"+node+" RemovalHeld")
+		return err
+	}
 	return []step{{
-		title: "Install on three ingress nodes and a worker",
-		note:  "The worker's Node declares a LANDB set. plain-vm shares the project, and is no part of the cluster.",
+		title: "Install on three ingress nodes, and a worker whose LANDB set was set by hand",
+		note:  "Kubernetes does not explain the set, so it is held. plain-vm shares the project, and is no part of the cluster.",
 		do: func() error {
-			_, err := bed.AddNode(ctx, testbed.Node{Name: "worker-1", Annotations: map[string]string{setAnnotation: databaseSet}})
+			_, err := bed.AddNode(ctx, testbed.Node{Name: "worker-1", Metadata: map[string]string{testbed.SetKey: databaseSet}})
 			if err := errors.Join(err, bed.AddIngressNodes(ctx, "node-1", "node-2", "node-3")); err != nil {
 				return err
 			}
@@ -52,15 +59,18 @@ func story(ctx context.Context, c *cluster) []step {
 			if _, err := bed.WaitForLeader(ctx); err != nil {
 				return err
 			}
-			return bed.StartAgents(ctx, "node-2", "node-3", "worker-1")
+			return errors.Join(bed.StartAgents(ctx, "node-2", "node-3", "worker-1"), held("worker-1"))
 		},
+		handSet: true, show: heldEvents + "worker-1",
 	}, {
-		title: "Create Ingresses for shop.cern.ch, wiki.cern.ch and shop.example.org",
-		note:  "Each ingress node publishes the cern.ch names under a number of its own.",
+		title: "Declare the set, and create Ingresses for shop.cern.ch, wiki.cern.ch and shop.example.org",
+		note:  "The hold ends. Each ingress node publishes the cern.ch names under a number of its own.",
 		do: func() error {
-			return errors.Join(bed.SetIngress(ctx, "shop", "shop.cern.ch", "shop.example.org"), bed.SetIngress(ctx, "wiki", "wiki.cern.ch"),
+			return errors.Join(bed.Annotate(ctx, "worker-1", setAnnotation+"="+databaseSet),
+				bed.SetIngress(ctx, "shop", "shop.cern.ch", "shop.example.org"), bed.SetIngress(ctx, "wiki", "wiki.cern.ch"),
 				kubectl("wait --for=create landbalias/shop"), kubectl("wait --for=create landbalias/wiki"),
-				kubectl("wait --for=jsonpath={.status.carried}=3/3 landbalias/shop landbalias/wiki"))
+				kubectl("wait --for=jsonpath={.status.carried}=3/3 landbalias/shop landbalias/wiki"),
+				kubectl("wait --for=condition=InDNS --timeout=1m landbalias/shop landbalias/wiki"))
 		},
 		names: names, nodes: three, show: "get landbaliases",
 	}, {
@@ -79,36 +89,37 @@ func story(ctx context.Context, c *cluster) []step {
 		do: func() error {
 			// One by one, so that every run tells the same story.
 			for i := 2; i >= 0; i-- {
-				if err := errors.Join(bed.Label(ctx, three[i], "role=ingres"), bed.WaitFor(ctx, state(names, three[:max(i, 1)]))); err != nil {
+				if err := errors.Join(bed.Label(ctx, three[i], "role=ingres"), bed.WaitFor(ctx, step{names: names, nodes: three[:max(i, 1)]}.state())); err != nil {
 					return err
 				}
 			}
-			return bed.Eventually(ctx, "the Event", func() error {
-				if out, err := bed.Kubectl(ctx, strings.Fields(heldEvents)...); err != nil || !strings.Contains(out, "node-1") {
-					return errors.Join(err, errors.New("there is none"))
-				}
-				return nil
-			})
+			return held("node-1")
 		},
-		names: names, nodes: three[:1], show: heldEvents,
+		names: names, nodes: three[:1], show: heldEvents + "node-1",
 	}, {
 		title: "Mend the label",
 		note:  "The hold ends with its cause. Neither name has left DNS.",
 		do:    func() error { return kubectl("label --overwrite node node-1 node-2 node-3 role=ingress") },
 		names: names, nodes: three,
 	}, {
-		title: "Add node-0",
-		note:  "It sorts first, so the others move up, and none leaves DNS on the way.",
+		title: "Add node-0, whose ingress controller does not listen yet",
+		note:  "It stays out of DNS. It sorts first, so the others move up, and none leaves DNS on the way.",
 		do: func() error {
-			if err := bed.AddIngressNodes(ctx, "node-0"); err != nil {
+			_, err := bed.AddNode(ctx, testbed.Node{Name: "node-0", Ingress: true, NotServing: true})
+			if err := errors.Join(err, c.closePort(ctx, "node-0"), bed.StartAgents(ctx, "node-0")); err != nil {
 				return err
 			}
-			return bed.StartAgents(ctx, "node-0")
+			return bed.Agent("node-0").WaitForMetrics(ctx, testbed.Metrics{"landb_node_serving": 0, "landb_node_withdrawn": 1})
 		},
+		names: names, nodes: three, first: 1,
+	}, {
+		title: "Its port opens",
+		note:  "Now it takes the names.",
+		do:    func() error { return c.openPort(ctx, "node-0") },
 		names: names, nodes: []string{"node-0", "node-1", "node-2", "node-3"},
 	}, {
 		title: "node-2 fails, and its agent with it",
-		note:  "The leader clears its server, and node-3 closes the gap.",
+		note:  "After the grace the leader clears its server, and node-3 closes the gap.",
 		do: func() error {
 			bed.Agent("node-2").Kill()
 			return bed.SetReady(ctx, "node-2", false)
@@ -200,7 +211,7 @@ func (s step) play(ctx context.Context, bed *testbed.Bed) error {
 	if err := s.do(); err != nil {
 		return err
 	}
-	if err := bed.WaitFor(ctx, state(s.names, s.nodes)); err != nil {
+	if err := bed.WaitFor(ctx, s.state()); err != nil {
 		return err
 	}
 	for _, name := range s.names {
@@ -215,9 +226,11 @@ func (s step) play(ctx context.Context, bed *testbed.Bed) error {
 	return nil
 }
 
-func state(names, nodes []string) testbed.State {
-	want := testbed.Numbered(names, nodes...)
-	want["worker-1"] = testbed.Carried{Sets: databaseSet}
+func (s step) state() testbed.State {
+	want := testbed.State{"worker-1": {Sets: databaseSet, Unmarked: s.handSet}}
+	for i, node := range s.nodes {
+		want[node] = testbed.Aliases(s.first+i, s.names...)
+	}
 	return want
 }
 
