@@ -54,6 +54,16 @@ func exercise(ctx context.Context, bed *testbed.Bed, cloud *cloud, set string) e
 			testbed.State{first: alias(0).InSets(set), second: alias(1).InSets(set), third: alias(2)},
 		},
 		{
+			"a node whose port closes gives up the alias, and keeps its set and its number",
+			func() error { return bed.SetServing(first, false) },
+			testbed.State{first: {Sets: set}, second: alias(1).InSets(set), third: alias(2)},
+		},
+		{
+			"its port opens",
+			func() error { return bed.SetServing(first, true) },
+			testbed.State{first: alias(0).InSets(set), second: alias(1).InSets(set), third: alias(2)},
+		},
+		{
 			"a NotReady node is cleared, and the others move up",
 			func() error { return bed.SetReady(ctx, first, false) },
 			testbed.State{second: alias(0).InSets(set), third: alias(1)},

@@ -1,6 +1,7 @@
 // Realcloud runs real agents, on a throwaway control plane, against a real
 // Keystone and Nova. It publishes, renumbers and clears an alias and a set on
-// three scratch servers, and checks each step on the cloud.
+// three scratch servers, and checks each step on the cloud. The agents have the
+// default settings, with the test bed's short waits.
 //
 //	realcloud CREDENTIALS -set NAME SERVER SERVER SERVER
 //	realcloud CREDENTIALS -calls-only SERVER...
