@@ -98,7 +98,7 @@ bench: ## Measure latency, calls and memory; ROWS picks some
 
 smoke: ## Test the DaemonSet with IMAGE, or from CHART, on a throwaway cluster, whose pods reach this machine at LISTEN=host:port
 	$(if $(and $(or $(IMAGE),$(CHART)),$(LISTEN)),,$(error This deletes a Node of kubectl's current cluster. Run: make smoke IMAGE=name:tag LISTEN=host:port))
-	$(GO) run ./test/cmd/smoke -image '$(IMAGE)' -listen '$(LISTEN)' $(CHART)
+	$(GO) run ./test/cmd/smoke -image '$(IMAGE)' -listen '$(LISTEN)' $(if $(BUSYBOX),-busybox '$(BUSYBOX)') $(CHART)
 
 dist: ## Build archives for PLATFORMS into dist/, with checksums, a krew manifest, and the chart and install manifest for IMAGE
 	rm -rf dist && mkdir dist

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,9 +29,13 @@ kind: Namespace
 metadata: {name: ` + chartNamespace + `, labels: {pod-security.kubernetes.io/enforce: restricted}}`
 )
 
-var imageLine = regexp.MustCompile(`(?m)^ +image: (.*)$`)
+var (
+	imageLine = regexp.MustCompile(`(?m)^ +image: (.*)$`)
+	// checkDNSLine has the indentation of a variable.
+	checkDNSLine = regexp.MustCompile(`(?m)^( +)- name: LANDB_CHECK_DNS$`)
+)
 
-func manifestWith(image string) (string, error) {
+func manifestWith(image, dnsServer string) (string, error) {
 	root, err := testbed.Root()
 	if err != nil {
 		return "", err
@@ -39,6 +44,10 @@ func manifestWith(image string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if !checkDNSLine.Match(manifest) {
+		return "", fmt.Errorf("the manifest has no line that matches %s", checkDNSLine)
+	}
+	manifest = checkDNSLine.ReplaceAll(manifest, fmt.Appendf(nil, "${1}- {name: LANDB_DNS_SERVER, value: %q}\n${0}", dnsServer))
 	shipped := imageLine.FindSubmatchIndex(manifest)
 	if shipped == nil {
 		return "", fmt.Errorf("the manifest has no line that matches %s", imageLine)
@@ -46,9 +55,9 @@ func manifestWith(image string) (string, error) {
 	return fmt.Sprintf("%s%q%s", manifest[:shipped[2]], image, manifest[shipped[3]:]), nil
 }
 
-// admit returns the names of the Nodes, sorted, if nothing that the test
+// admit returns the Nodes, sorted, if nothing that the test
 // creates, changes or removes belongs to someone else. It only reads.
-func admit(ctx context.Context, manifest string) ([]string, error) {
+func admit(ctx context.Context, manifest string) ([]corev1.Node, error) {
 	for _, objects := range [][]string{
 		{"--filename=-"},
 		{"daemonsets", "--all-namespaces", "--selector=app.kubernetes.io/name=" + testbed.Name},
@@ -66,7 +75,6 @@ func admit(ctx context.Context, manifest string) ([]string, error) {
 	if err := get(ctx, &nodes, "nodes"); err != nil {
 		return nil, err
 	}
-	var names []string
 	for _, node := range nodes.Items {
 		if node.Spec.ProviderID != "" {
 			return nil, fmt.Errorf("the Node %s has the providerID %q, and the stand-in's servers can be found by name only", node.Name, node.Spec.ProviderID)
@@ -74,13 +82,24 @@ func admit(ctx context.Context, manifest string) ([]string, error) {
 		if _, taken := node.Labels["role"]; taken {
 			return nil, fmt.Errorf("the Node %s has the label role, which the test sets and removes", node.Name)
 		}
-		names = append(names, node.Name)
+		if !address(node).IsValid() {
+			return nil, fmt.Errorf("the Node %s has no IPv4 address for DNS to give", node.Name)
+		}
 	}
-	if len(names) < 2 {
-		return nil, fmt.Errorf("the test needs two Nodes or more, and the cluster has %d", len(names))
+	if len(nodes.Items) < 2 {
+		return nil, fmt.Errorf("the test needs two Nodes or more, and the cluster has %d", len(nodes.Items))
 	}
-	slices.Sort(names)
-	return names, nil
+	slices.SortFunc(nodes.Items, func(a, b corev1.Node) int { return strings.Compare(a.Name, b.Name) })
+	return nodes.Items, nil
+}
+
+func address(node corev1.Node) netip.Addr {
+	for _, a := range node.Status.Addresses {
+		if ip, err := netip.ParseAddr(a.Address); err == nil && ip.Is4() {
+			return ip
+		}
+	}
+	return netip.Addr{}
 }
 
 func kubectl(ctx context.Context, args ...string) (string, error) {

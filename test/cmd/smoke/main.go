@@ -1,6 +1,6 @@
 // Smoke installs the shipped manifests on kubectl's current cluster, with only
-// the image changed, and checks the running DaemonSet against the OpenStack
-// stand-in, which it serves itself.
+// the image and the DNS server changed, and checks the running DaemonSet against
+// the stand-in for OpenStack and DNS, which it serves itself.
 //
 //	smoke -listen HOST:PORT -image NAME:TAG
 //	smoke -listen HOST:PORT CHART [HELM FLAG...]
@@ -9,7 +9,8 @@
 //
 // The cluster must be a throwaway one: the last step deletes a Node, which
 // returns only when its kubelet restarts. All else is removed at the end. Smoke
-// refuses a cluster that has the agent or a cloud-config Secret already.
+// refuses a cluster that has the agent or a cloud-config Secret already. Nothing
+// may listen on the nodes' ports 80 and 443: smoke opens 80 with pods of busybox.
 package main
 
 import (
@@ -29,10 +30,11 @@ import (
 func main() {
 	image := flag.String("image", "", "the agent's `image`, which the nodes must have or be able to pull")
 	listen := flag.String("listen", "", "the `HOST:PORT` of this machine at which pods can reach the stand-in")
+	busybox := flag.String("busybox", "busybox:stable", "an `image` with busybox, to play the ingress controller")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, *image, *listen, flag.Args()...)
+	err := run(ctx, *image, *listen, *busybox, flag.Args()...)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "smoke:", err)
@@ -40,18 +42,30 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, image, listen string, chart ...string) (err error) {
+func run(ctx context.Context, image, listen, busybox string, chart ...string) (err error) {
 	if (image == "") == (len(chart) == 0) {
 		return errors.New("give either -image with the agent's image, or a chart")
 	}
-	if host, _, _ := net.SplitHostPort(listen); host == "" || net.ParseIP(host).IsUnspecified() {
+	host, _, _ := net.SplitHostPort(listen)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
 		return errors.New("-listen must be HOST:PORT with one address, since it goes into cloud.conf")
 	}
-	s := &smoke{cloud: standin.New(), namespace: testbed.Namespace, chart: chart}
+	s := &smoke{cloud: standin.New(), namespace: testbed.Namespace, chart: chart, busybox: busybox}
 	defer s.cloud.Close()
+	dns, err := s.cloud.ListenDNS()
+	if err != nil {
+		return err
+	}
+	relay, err := net.ListenPacket("udp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		return fmt.Errorf("-listen: %w", err)
+	}
+	defer relay.Close()
+	dnsServer := relay.LocalAddr().String()
 	if len(chart) > 0 {
 		s.namespace, s.manifest = chartNamespace, chartNamespaceManifest
-	} else if s.manifest, err = manifestWith(image); err != nil {
+		s.chart = append(s.chart, "--set-string=settings.dnsServer="+dnsServer)
+	} else if s.manifest, err = manifestWith(image, dnsServer); err != nil {
 		return err
 	}
 	nodes, err := admit(ctx, s.manifest)
@@ -59,8 +73,11 @@ func run(ctx context.Context, image, listen string, chart ...string) (err error)
 		return fmt.Errorf("refusing to run: %w", err)
 	}
 	for _, node := range nodes {
-		s.servers = append(s.servers, s.cloud.AddServer(node))
+		server := s.cloud.AddServer(node.Name)
+		server.Address = address(node)
+		s.servers = append(s.servers, server)
 	}
+	go relayDNS(relay, dns)
 	if err := s.cloud.Listen(listen); err != nil {
 		return fmt.Errorf("-listen: %w", err)
 	}

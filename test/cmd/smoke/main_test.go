@@ -16,7 +16,7 @@ func TestLeavesAClusterInUseAlone(t *testing.T) {
 	bed := testbed.StartWith(t, testbed.Options{Binary: "unused", Uninstalled: true})
 	programs, err := controlplane.Programs(t.Context())
 	bed.Must(err)
-	_, err = manifestWith("") // finds the checkout while go is on the PATH
+	_, err = manifestWith("", "") // finds the checkout while go is on the PATH
 	bed.Must(err)
 	t.Setenv("PATH", programs)
 	t.Setenv("KUBECONFIG", bed.Kubeconfig)
@@ -30,7 +30,7 @@ func TestLeavesAClusterInUseAlone(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		before := versions()
-		if err := run(ctx, "localhost/agent:test", "127.0.0.1:0"); err == nil || !strings.Contains(err.Error(), cause) {
+		if err := run(ctx, "localhost/agent:test", "127.0.0.1:0", "localhost/busybox:test"); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want a refusal that names %s", err, cause)
 		}
 		if versions() != before {

@@ -26,6 +26,8 @@ type smoke struct {
 	manifest  string
 	// chart, with any flags for helm, is installed after the manifest.
 	chart []string
+	// busybox is the listeners' image.
+	busybox string
 	// servers are named as their Nodes, and sorted.
 	servers []*standin.Server
 	// pods holds the pod of each server, as of the last rollout.
@@ -49,14 +51,28 @@ type step struct {
 
 func (s *smoke) steps() []step {
 	return []step{
+		{"every node but the last listens on port 80", s.openPorts},
 		{"a pod becomes Ready on every node", s.install},
-		{"an Ingress is published", s.publish},
+		{"an Ingress is published, but not on the node whose port is closed", s.publish},
+		{"that node takes the name when its port opens", s.openLastPort},
+		{"the LandbAlias becomes InDNS", s.awaitDNS},
 		{"kubectl logs shows the write", s.readLogs},
 		{"/metrics answers on each pod", s.scrape},
-		{"kubectl exec runs plan and explain", s.runCommands},
+		{"kubectl exec runs plan, status and explain", s.runCommands},
 		{"a rolling restart makes no write", s.restart},
 		{"deleting a Node clears its server", s.deleteNode},
 	}
+}
+
+func (s *smoke) last() int { return len(s.servers) - 1 }
+
+func (s *smoke) openPorts(ctx context.Context) error {
+	for _, server := range s.servers[:s.last()] {
+		if err := s.openPort(ctx, server); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *smoke) install(ctx context.Context) error {
@@ -104,7 +120,27 @@ func (s *smoke) publish(ctx context.Context) error {
 	if _, err := kubectl(ctx, "create", "ingress", alias, s.inNamespace(), "--rule="+host+"/*=web:80"); err != nil {
 		return err
 	}
+	closed := s.servers[s.last()]
+	err := eventually(ctx, func() error {
+		// Once it says that it is withdrawn, it has decided against the name.
+		return errors.Join(numbered(s.servers[:s.last()]), s.expectMetrics(ctx, s.pods[s.last()], "landb_node_serving 0", "landb_node_withdrawn 1"))
+	})
+	if writes := s.cloud.Calls().AliasPosts().Server(closed); len(writes) > 0 {
+		return fmt.Errorf("%s was given a name:\n%s", closed, writes)
+	}
+	return err
+}
+
+func (s *smoke) openLastPort(ctx context.Context) error {
+	if err := s.openPort(ctx, s.servers[s.last()]); err != nil {
+		return err
+	}
 	return eventually(ctx, func() error { return numbered(s.servers) })
+}
+
+func (s *smoke) awaitDNS(ctx context.Context) error {
+	_, err := kubectl(ctx, "wait", s.inNamespace(), "landbalias/"+alias, "--for=condition=InDNS", "--timeout=2m")
+	return err
 }
 
 func entry(number int) string { return testbed.Aliases(number, alias).Aliases[0] }
@@ -147,9 +183,16 @@ func (s *smoke) readLogs(ctx context.Context) error {
 
 func (s *smoke) scrape(ctx context.Context) error {
 	return s.onEachPod(ctx, func(number int, pod string) error {
-		return expect(ctx, []string{"\nlandb_node_in_sync 1\n", fmt.Sprintf("\nlandb_node_suffix %d\n", number)},
-			"get", "--raw", "/api/v1/namespaces/"+s.namespace+"/pods/"+pod+":8080/proxy/metrics")
+		return s.expectMetrics(ctx, pod, "landb_node_in_sync 1", "landb_node_serving 1", fmt.Sprint("landb_node_suffix ", number))
 	})
+}
+
+func (s *smoke) expectMetrics(ctx context.Context, pod string, lines ...string) error {
+	var texts []string
+	for _, line := range lines {
+		texts = append(texts, "\n"+line+"\n")
+	}
+	return expect(ctx, texts, "get", "--raw", "/api/v1/namespaces/"+s.namespace+"/pods/"+pod+":8080/proxy/metrics")
 }
 
 // runCommands relies on the exit codes too: 0 means in sync, and no step broken.
@@ -161,6 +204,7 @@ func (s *smoke) runCommands(ctx context.Context) error {
 	inPod := []string{"exec", s.inNamespace(), daemonSet, "--", testbed.Name}
 	return errors.Join(
 		expect(ctx, nodes, slices.Concat(inPod, []string{"plan"})...),
+		expect(ctx, []string{host}, slices.Concat(inPod, []string{"status"})...),
 		expect(ctx, append(nodes, host), slices.Concat(inPod, []string{"explain", host})...),
 	)
 }
@@ -217,5 +261,6 @@ func (s *smoke) uninstall(ctx context.Context) error {
 	_, agents := kubectlWith(ctx, s.manifest, "delete", "--ignore-not-found", "--wait=false", "--filename=-")
 	_, secret := kubectl(ctx, "delete", "--ignore-not-found", "secret", testbed.CloudConfig, "--namespace=kube-system")
 	_, labels := kubectl(ctx, "label", "nodes", "--all", "role-")
-	return errors.Join(release, agents, secret, labels)
+	_, ports := kubectl(ctx, "delete", "pods", "--namespace=default", listeners, "--wait=false")
+	return errors.Join(release, agents, secret, labels, ports)
 }
