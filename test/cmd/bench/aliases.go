@@ -8,8 +8,10 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"landb-alias-agent/test/internal/testbed"
@@ -21,6 +23,7 @@ type aliasWatch struct {
 	// carried has each Published object's count of nodes, and since when it has read so.
 	carried map[string]string
 	since   map[string]time.Time
+	inDNS   map[string]bool
 }
 
 func (r *rig) watchAliases(ctx context.Context) (*aliasWatch, error) {
@@ -29,7 +32,7 @@ func (r *rig) watchAliases(ctx context.Context) (*aliasWatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &aliasWatch{carried: map[string]string{}, since: map[string]time.Time{}}
+	w := &aliasWatch{carried: map[string]string{}, since: map[string]time.Time{}, inDNS: map[string]bool{}}
 	go func() {
 		for change := range changes.ResultChan() {
 			o, isObject := change.Object.(*unstructured.Unstructured)
@@ -39,6 +42,7 @@ func (r *rig) watchAliases(ctx context.Context) (*aliasWatch, error) {
 			state, _, _ := unstructured.NestedString(o.Object, "status", "state")
 			carried, _, _ := unstructured.NestedString(o.Object, "status", "carried")
 			w.mu.Lock()
+			w.inDNS[o.GetName()] = isInDNS(o)
 			if name := o.GetName(); state == "Published" && w.carried[name] != carried {
 				w.carried[name], w.since[name] = carried, time.Now()
 			}
@@ -46,6 +50,28 @@ func (r *rig) watchAliases(ctx context.Context) (*aliasWatch, error) {
 		}
 	}()
 	return w, nil
+}
+
+func isInDNS(alias *unstructured.Unstructured) bool {
+	var object struct {
+		Status struct {
+			Conditions []metav1.Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(alias.Object, &object) == nil &&
+		meta.IsStatusConditionTrue(object.Status.Conditions, "InDNS")
+}
+
+// awaitDNS waits until the leader has found every name in DNS, at ten a second.
+func (w *aliasWatch) awaitDNS(ctx context.Context, r *rig) error {
+	return r.Eventually(ctx, "LandbAliases in DNS", func() error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if i := slices.IndexFunc(r.names, func(name string) bool { return !w.inDNS[name] }); i >= 0 {
+			return fmt.Errorf("%s is not", r.names[i])
+		}
+		return nil
+	})
 }
 
 // await returns when the last of the names came to be Published on so many nodes.
@@ -97,12 +123,10 @@ func (b *bench) aliases(ctx context.Context) (_ []row, err error) {
 		delays = append(delays, shown.Sub(r.Cloud.Calls().Since(start).AliasPosts()[0].Time))
 	}
 
-	names := r.newNames(many - len(r.names))
-	err = inParallel(len(names), func(i int) error { return r.SetIngress(ctx, names[i], names[i]+".cern.ch") })
-	if err = errors.Join(err, r.settle(ctx)); err != nil {
+	if err := r.publishMany(ctx, many); err != nil {
 		return nil, err
 	}
-	if _, err := w.await(ctx, r, r.names, len(r.ingress)); err != nil {
+	if err := w.awaitDNS(ctx, r); err != nil {
 		return nil, err
 	}
 	start := time.Now()

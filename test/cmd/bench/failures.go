@@ -58,7 +58,7 @@ func (b *bench) deadNode(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []row{t.row("Dead ingress node cleared", "a bare GET and two DELETEs", 2)}, nil
+	return []row{t.row("Dead ingress node cleared, from the end of its grace", "a bare GET and two DELETEs", 2)}, nil
 }
 
 func (b *bench) renumbering(ctx context.Context) ([]row, error) {
@@ -70,7 +70,7 @@ func (b *bench) renumbering(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []row{t.row(fmt.Sprintf("First of %d ingress nodes lost, until renumbered", nodes), "ten floors", 1.5)}, nil
+	return []row{t.row(fmt.Sprintf("First of %d ingress nodes lost, from the end of its grace until renumbered", nodes), "ten floors", 1.5)}, nil
 }
 
 // failover leaves one ingress node alive, and kills a leader that has only just

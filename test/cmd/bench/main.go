@@ -49,6 +49,7 @@ var measures = []measure{
 	{name: "limits", run: (*bench).limits},
 	{name: "services", run: (*bench).services},
 	{name: "aliases", run: (*bench).aliases},
+	{name: "dns", run: (*bench).dns},
 	{name: "herd", run: (*bench).herd},
 }
 
@@ -134,7 +135,7 @@ func (b *bench) run(chosen []measure) (err error) {
 	}
 	waiting.Wait()
 
-	fmt.Printf("%s\n%s Each Nova call takes %s. The agent's times are medians, and a replay is run once. The whole took %s, with -samples=%d.\n",
-		table(slices.Concat(rows...)), setting, ms(novaLatency), time.Since(start).Round(time.Second), b.samples)
+	fmt.Printf("%s\n%s Each Nova call takes %s. The settings are the defaults, with a removal delay of %s. The agent's times are medians, and a replay is run once. The whole took %s, with -samples=%d.\n",
+		table(slices.Concat(rows...)), setting, ms(novaLatency), ms(removalDelay), time.Since(start).Round(time.Second), b.samples)
 	return errors.Join(errors.Join(errs...), ctx.Err())
 }

@@ -8,8 +8,9 @@ import (
 	"time"
 )
 
-// work is what the agent does about one deleted Ingress. A deletion makes a write
-// at every size, where a new name would not once the server is full.
+// work is what the agent does about one deleted Ingress, before and after the removal
+// delay, which is no part of the time. A deletion makes a write at every size,
+// where a new name would not once the server is full.
 type work struct {
 	time      time.Duration
 	allocated uint64

@@ -22,7 +22,7 @@ const (
 	novaLatency = 50 * time.Millisecond
 	// rest outlasts the second that an agent leaves between POSTs, so that each sample is an isolated change.
 	rest = 1200 * time.Millisecond
-	// notReadyGrace is that of the guarded settings. Their delay of 10 min is cut to removalDelay.
+	// notReadyGrace is the default. The delay of 10 min is the only setting that is changed.
 	notReadyGrace = 2 * time.Minute
 	removalDelay  = 200 * time.Millisecond
 	// worker is the one node off the ingress nodes that runs an agent.
@@ -37,6 +37,8 @@ type shape struct {
 	// leader is the index of the ingress node that leads.
 	leader int
 	audit  bool
+	// env has further variables for the agents.
+	env []string
 }
 
 // rig is a cluster of its own, with the names that it publishes.
@@ -48,12 +50,13 @@ type rig struct {
 }
 
 // empty returns an installed cluster with no Nodes. The caller closes it.
-func (b *bench) empty(ctx context.Context, audit bool) (*rig, error) {
+func (b *bench) empty(ctx context.Context, audit bool, env ...string) (*rig, error) {
 	plane, err := controlplane.Start(ctx, controlplane.Options{Audit: audit})
 	if err != nil {
 		return nil, err
 	}
-	bed, err := testbed.New(ctx, plane, testbed.Options{Binary: b.binary, Env: []string{"LANDB_REMOVAL_DELAY=" + removalDelay.String()}, RealWaits: true})
+	env = append([]string{"LANDB_REMOVAL_DELAY=" + removalDelay.String()}, env...)
+	bed, err := testbed.New(ctx, plane, testbed.Options{Binary: b.binary, Env: env, RealWaits: true})
 	if err != nil {
 		plane.Stop()
 		return nil, err
@@ -71,7 +74,7 @@ func (r *rig) close(err *error) {
 
 // start returns a settled cluster that publishes one name. The caller closes it.
 func (b *bench) start(ctx context.Context, s shape) (*rig, error) {
-	r, err := b.empty(ctx, s.audit)
+	r, err := b.empty(ctx, s.audit, s.env...)
 	if err != nil {
 		return nil, err
 	}
