@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/cache"
 
 	"landb-alias-agent/test/internal/testbed"
 )
@@ -28,28 +29,40 @@ type aliasWatch struct {
 
 func (r *rig) watchAliases(ctx context.Context) (*aliasWatch, error) {
 	resource := schema.GroupVersionResource{Group: "landb.cern.ch", Version: "v1alpha1", Resource: "landbaliases"}
-	changes, err := r.Dynamic.Resource(resource).Watch(ctx, metav1.ListOptions{})
+	w := &aliasWatch{carried: map[string]string{}, since: map[string]time.Time{}, inDNS: map[string]bool{}}
+	// An informer, since the API server may refuse or end a bare watch at any time.
+	aliases := r.Dynamic.Resource(resource)
+	informer := cache.NewSharedInformer(cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
+		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return aliases.List(ctx, o) },
+		WatchFuncWithContext: aliases.Watch,
+	}, w), &unstructured.Unstructured{}, 0)
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(o any) { w.note(o.(*unstructured.Unstructured)) },
+		UpdateFunc: func(_, o any) { w.note(o.(*unstructured.Unstructured)) },
+	})
 	if err != nil {
 		return nil, err
 	}
-	w := &aliasWatch{carried: map[string]string{}, since: map[string]time.Time{}, inDNS: map[string]bool{}}
-	go func() {
-		for change := range changes.ResultChan() {
-			o, isObject := change.Object.(*unstructured.Unstructured)
-			if !isObject {
-				return
-			}
-			state, _, _ := unstructured.NestedString(o.Object, "status", "state")
-			carried, _, _ := unstructured.NestedString(o.Object, "status", "carried")
-			w.mu.Lock()
-			w.inDNS[o.GetName()] = isInDNS(o)
-			if name := o.GetName(); state == "Published" && w.carried[name] != carried {
-				w.carried[name], w.since[name] = carried, time.Now()
-			}
-			w.mu.Unlock()
-		}
-	}()
+	go informer.RunWithContext(ctx)
+	if !cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
+		return nil, ctx.Err()
+	}
 	return w, nil
+}
+
+// IsWatchListSemanticsUnSupported has the informer list first, as the agent's do.
+func (*aliasWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (w *aliasWatch) note(alias *unstructured.Unstructured) {
+	state, _, _ := unstructured.NestedString(alias.Object, "status", "state")
+	carried, _, _ := unstructured.NestedString(alias.Object, "status", "carried")
+	name := alias.GetName()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.inDNS[name] = isInDNS(alias)
+	if state == "Published" && w.carried[name] != carried {
+		w.carried[name], w.since[name] = carried, time.Now()
+	}
 }
 
 func isInDNS(alias *unstructured.Unstructured) bool {
