@@ -16,9 +16,9 @@ func guarded(more ...string) []string {
 	}, more...)
 }
 
-func (c cluster) waitForHold(node, label string, names int) {
+func (c cluster) waitForHold(label string, names int) {
 	c.t.Helper()
-	c.WaitForMetrics(node, testbed.Metrics{"landb_node_removal_held": 1, fmt.Sprintf("landb_node_aliases_waiting{reason=%q}", label): float64(names)})
+	c.WaitForMetrics("node-1", testbed.Metrics{"landb_node_removal_held": 1, fmt.Sprintf("landb_node_aliases_waiting{reason=%q}", label): float64(names)})
 }
 
 // Two names are too few for this version to begin a hold of most names.
@@ -36,12 +36,12 @@ func TestWhatTheLastReleaseHeldStaysHeld(t *testing.T) {
 			c.settle([]string{"shop", "wiki"}, "node-1")
 			c.Cloud.ResetCalls()
 			slip(c)
-			c.waitForHold("node-1", label, 2)
+			c.waitForHold(label, 2)
 			shown := c.WaitForEvent("Node/node-1 RemovalHeld")
 
 			for range 2 { // the second reads this version's own report
 				c.run(current, "node-1")
-				c.waitForHold("node-1", label, 2)
+				c.waitForHold(label, 2)
 			}
 			c.wantNoWrite("under the hold", "node-1")
 
@@ -94,12 +94,12 @@ func TestWhatARollbackDoesToEachHold(t *testing.T) {
 			c.settle(append([]string{"shop"}, twelve...), "node-1")
 			settings := tc.slip(c)
 			c.restart("node-1", settings...)
-			c.waitForHold("node-1", tc.label, tc.held)
+			c.waitForHold(tc.label, tc.held)
 
 			c.install(last)
 			c.restart("node-1", guarded(settings...)...)
 			if tc.stillHeld {
-				c.waitForHold("node-1", tc.label, tc.held)
+				c.waitForHold(tc.label, tc.held)
 				c.Must(c.Check(testbed.State{"node-1": all}))
 				c.restart("node-1", "LANDB_REMOVAL_DELAY") // its defaults hold nothing
 			}
