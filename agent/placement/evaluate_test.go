@@ -282,6 +282,12 @@ func TestWhatWaitsAndWhatIsHeld(t *testing.T) {
 			w.expect("a[old x HAND] w[]")
 			w.node("w").server = landb.Metadata{"landb-alias": "again"}
 		}, "a[old x HAND] w[]"},
+		"a server that another cluster has marked is not taken over while its node is NotReady": {"", "x", func(w *world) {
+			w.join("a").server = landb.Metadata{"landb-alias": "old--load-7-", "landb-set": "HAND", "k8s-landb-owner": "theirs"}
+			w.kill("a")
+			w.run(moment)
+			w.setReady("a", "True")
+		}, "a[old! x HAND!]"},
 		"what other settings leave out is held, however little": {"a", "p/in q/in r/in s/out", func(w *world) {
 			w.policy.IngressSets = []string{"WEB"}
 			w.run(moment)

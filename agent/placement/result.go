@@ -47,7 +47,7 @@ type Better struct {
 func (e *evaluation) result(add []landb.Name) Result {
 	r := Result{Want: e.want, Report: e.newReport(), Add: add, Foreign: e.foreign(), server: e.server}
 	r.Order = e.want.OrderBy(e.Ranking.publishedBeyond(e.node.Name))
-	if len(e.IDs) > 0 && !r.Report.any(func(d Decision) bool { return d.Form == HandSet }) {
+	if len(e.IDs) > 0 && !r.Untouched() && !r.Report.any(func(d Decision) bool { return d.Form == HandSet }) {
 		r.Mark, r.Report.Owner = e.IDs[0], e.IDs[0]
 	}
 	if e.ours { // an earlier id counts until the mark has been rewritten
