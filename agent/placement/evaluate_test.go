@@ -168,6 +168,14 @@ func TestWhereANameBelongs(t *testing.T) {
 			w.expectNoWrite()
 			w.node("b").silent = false
 		}, "a[]Withdrawn b[x]"},
+		"nor after a reboot, on the strength of a port that was open before it": {"a b", "x", func(w *world) {
+			w.cordon("a")
+			w.run(moment)
+			w.node("a").closed, w.node("a").Spec.Unschedulable = true, false
+			w.restart()
+			w.run(moment)
+			w.expect("a[]Withdrawn b[x]")
+		}, "a[]Withdrawn b[x]"},
 		"a controller that keeps crashing stays out": {"a b", "x", func(w *world) {
 			for range 5 {
 				w.node("a").closed = true

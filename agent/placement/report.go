@@ -192,6 +192,7 @@ func (r *Report) Empty() bool {
 
 // Resumed returns the report for one who takes it up after a gap, or by another clock.
 // Its delays start anew, since a name may have been asked for again while nobody looked.
+// With no shared name to keep, a check gets no grace for having passed before the gap.
 func (r *Report) Resumed() Report {
 	if r == nil {
 		return Report{}
@@ -200,6 +201,10 @@ func (r *Report) Resumed() Report {
 	resumed.Removals = slices.Clone(r.Removals)
 	for i := range resumed.Removals {
 		resumed.Removals[i].Until = time.Time{}
+	}
+	if !r.HasShared() {
+		resumed.Checks = maps.Clone(r.Checks)
+		maps.DeleteFunc(resumed.Checks, func(_ Check, h Health) bool { return !h.Verdict.fails() })
 	}
 	return resumed
 }
