@@ -204,10 +204,10 @@ func (r *Ranking) servicesOf(node desired.Node, names []landb.Name) map[types.Na
 }
 
 // observe moves a check on from the node's report. If its result is not known here, the report stands.
-// A check with no verdict yet gets a grace if DNS already leads to the node.
+// A check with no verdict yet gets a grace if DNS already leads to the node. One that is down and out of DNS starts anew.
 func (r *Ranking) observe(s *standing, check Check, passes, known, inDNS bool) {
 	var health Health
-	if s.report != nil {
+	if s.report != nil && (s.up || inDNS) {
 		health = s.report.Checks[check]
 	}
 	if known && health.Verdict == "" {

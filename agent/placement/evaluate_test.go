@@ -176,6 +176,21 @@ func TestWhereANameBelongs(t *testing.T) {
 			w.run(moment)
 			w.expect("a[]Withdrawn b[x]")
 		}, "a[]Withdrawn b[x]"},
+		"a cleared node returns when its set does, neither sooner nor later": {"a b", "x", func(w *world) {
+			w.policy.IngressSets = []string{"WEB"}
+			for _, away := range []time.Duration{grace + moment, long} {
+				w.run(moment)
+				w.kill("a")
+				w.run(away)
+				w.setReady("a", "True")
+				w.node("a").refuses = "WEB"
+				w.run(moment)
+				w.expect("a[]Withdrawn b[x WEB]")
+				w.node("a").refuses = ""
+				w.run(moment)
+				w.expect("a[x WEB] b[x WEB]")
+			}
+		}, "a[x WEB] b[x WEB]"},
 		"a controller that keeps crashing stays out": {"a b", "x", func(w *world) {
 			for range 5 {
 				w.node("a").closed = true
