@@ -81,7 +81,12 @@ func (p Policy) Delay() time.Duration {
 // Digest stands for the settings that say which names and sets are asked for. Reports
 // store it, so a release that changes its form has every agent take its settings for changed.
 func (p Policy) Digest() string {
-	text := fmt.Sprintf("%q %t %q %q %q %t %q", slices.Sorted(slices.Values(p.IngressClasses)), p.Classless, slices.Sorted(slices.Values(p.GatewayClasses)),
+	var terms []string
+	for _, selector := range p.IngressNodes {
+		terms = append(terms, selector.String())
+	}
+	slices.Sort(terms)
+	text := fmt.Sprintf("%q %q %t %q %q %q %t %q", terms, slices.Sorted(slices.Values(p.IngressClasses)), p.Classless, slices.Sorted(slices.Values(p.GatewayClasses)),
 		p.HostTemplate, slices.Sorted(slices.Values(p.HostAnnotations)), p.PublishServices, slices.Sorted(slices.Values(p.IngressSets)))
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text)))
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/source"
 )
@@ -319,6 +320,12 @@ func TestWhatWaitsAndWhatIsHeld(t *testing.T) {
 			w.run(long)
 			w.restart()
 		}, "a[p q r s! WEB!]"},
+		"as is the host of a node that other labels leave out": {"a", "x", func(w *world) {
+			w.annotate("a", "host", "door")
+			w.run(moment)
+			w.policy.IngressNodes, _ = desired.ParseNodeLabels("role=ingres")
+			w.restart()
+		}, "a[door! x!]"},
 		"until they are put back": {"a", "p/in s/out", func(w *world) {
 			w.policy.IngressClasses = source.ParseClasses("in")
 			w.run(long)

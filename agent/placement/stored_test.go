@@ -80,7 +80,7 @@ func TestWhatFormat2HeldStaysHeld(t *testing.T) {
 
 // A digest that changes holds, at an upgrade, whatever was dropped during the restart.
 func TestTheDigestOfTheSettingsIsStable(t *testing.T) {
-	if got := newWorld(t, "a", "").node("a").last.Settings; got != "7e9f85339aaf51ce" {
+	if got := newWorld(t, "a", "").node("a").last.Settings; got != "ef942a21d035dde4" {
 		t.Errorf("got %s", got)
 	}
 }
