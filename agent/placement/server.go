@@ -74,6 +74,15 @@ func tooLong(sets []string) bool {
 	return utf8.RuneCountInString(strings.Join(sets, ",")) > landb.MaxValue
 }
 
+// AliasCalls returns the calls that leave these entries on the server. That they are
+// written oddly is no reason to touch one that is not taken over, or a NotReady node's.
+func (r Result) AliasCalls(have landb.Metadata, entries []landb.Entry) []landb.Call {
+	if (r.Mark == "" || !r.Node.Ready) && len(entries) > 0 && slices.Equal(have.Entries(), landb.Sorted(entries)) {
+		return nil
+	}
+	return have.AliasCalls(entries, r.Mark)
+}
+
 // SetCalls returns the calls that put the server's sets right. A list that is too long leaves them as they are.
 func (r Result) SetCalls(have landb.Metadata) []landb.Call {
 	if r.Untouched() || tooLong(r.Sets()) {
@@ -149,7 +158,7 @@ func (r Result) Outcome(have landb.Metadata, number landb.Suffix, quota int) (la
 			_, additions = landb.Published(stay, have.Entries())
 		}
 		fitting, over := have.Fit(published, r.InTurn(additions), quota)
-		calls := have.AliasCalls(slices.Concat(published, fitting), r.Mark)
+		calls := r.AliasCalls(have, slices.Concat(published, fitting))
 		if len(calls) == 0 || maps.Equal(have, have.After(calls...)) {
 			return have.After(r.OwnerCalls(have)...), landb.Sorted(over)
 		}
@@ -159,5 +168,5 @@ func (r Result) Outcome(have landb.Metadata, number landb.Suffix, quota int) (la
 
 // MetBy reports whether a server carries all that it should under a number, and no more.
 func (r Result) MetBy(have landb.Metadata, number landb.Suffix) bool {
-	return r.Untouched() || !tooLong(r.Sets()) && len(have.AliasCalls(r.Entries(number), r.Mark))+len(r.SetCalls(have))+len(r.OwnerCalls(have)) == 0
+	return r.Untouched() || !tooLong(r.Sets()) && len(r.AliasCalls(have, r.Entries(number)))+len(r.SetCalls(have))+len(r.OwnerCalls(have)) == 0
 }

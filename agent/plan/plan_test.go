@@ -261,6 +261,12 @@ func TestWrites(t *testing.T) {
 				w.ask(many("a", 9)...)
 			}, time.Minute, "1 9 names",
 		},
+		"names that were set by hand keep their interfaces": {
+			nil, func(w *world) {
+				w.policy.Guard, w.node.Ingress, w.server = true, false, landb.Metadata{"landb-alias": "eth0:db;eth1:backup.cern.ch"}
+				w.restart()
+			}, time.Hour, "",
+		},
 		"a NotReady node's server that another cluster has marked is left alone": {
 			[]string{"a"}, func(w *world) { w.server["k8s-landb-owner"], w.node.Ready = "theirs", false }, time.Hour, "",
 		},

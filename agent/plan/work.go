@@ -50,8 +50,7 @@ func (g *goal) divideWork(now time.Time, r refusals) refusals {
 		g.work = g.stay()
 		g.noRoomToMove = noRoom
 	}
-	// Entries that are only written oddly are no reason to touch a NotReady node's server.
-	if len(g.kept) == 0 || len(g.listed.AliasCalls(g.kept, g.Mark)) > 0 && (g.Node.Ready || len(g.Causes()) > 0) {
+	if len(g.kept) == 0 || len(g.AliasCalls(g.listed, g.kept)) > 0 {
 		g.tidy = g.aliasCalls(g.kept)
 	}
 
