@@ -235,6 +235,12 @@ func TestWhereANameBelongs(t *testing.T) {
 			w.expect("a[x] b[]")
 			w.serve("x", "b")
 		}, "a[] b[x]"},
+		"a route that has lost its listener keeps a published name, on new nodes too, and publishes none": {"a", "x", func(w *world) {
+			w.ask("x y")
+			w.in.Requests[0].KeepOnly, w.in.Requests[1].KeepOnly = true, true
+			w.join("b")
+			w.cordon("a")
+		}, "a[]Withdrawn b[x]"},
 		"without keep-last a dead node is cleared": {"a", "x", func(w *world) {
 			w.policy.KeepLast = false
 			w.kill("a")

@@ -134,7 +134,7 @@ func (r *Ranking) rankFor(s *standing, name landb.Name) rank {
 			if order, _ := next.compare(best); first || order > 0 || order == 0 && best.inGrace {
 				best, first = next, false
 			}
-			takes = takes || next.takes
+			takes = takes || next.takes && (!backend.Unaccepted || r.publishedBeyond("")(name))
 		}
 	}
 	best.takes = takes
@@ -144,7 +144,7 @@ func (r *Ranking) rankFor(s *standing, name landb.Name) rank {
 // rankAs asks the four questions.
 func (r *Ranking) rankAs(s *standing, backend desired.Backend) rank {
 	node, policy := s.node, r.State.Policy()
-	k := rank{inGrace: !node.Ready, takes: node.Ready && backend.InPool && !backend.Unaccepted && !node.WithdrawAlways}
+	k := rank{inGrace: !node.Ready, takes: node.Ready && backend.InPool && !node.WithdrawAlways}
 	ask := func(check Check, applies bool) answer {
 		verdict := s.checks[check].Verdict
 		k.inGrace = k.inGrace || applies && verdict == Failing
