@@ -8,6 +8,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/placement"
 )
 
 // Refusal is why a withdrawal must not begin. Its zero value is none.
@@ -46,72 +47,91 @@ func Everything(f Facts) Withdrawal {
 }
 
 // Names returns the shared names that stopping a node would harm, wherever they are in the cluster.
-// Where an ingress node's report cannot show which those are or were, every admitted name counts.
 func Names(f Facts) (names []landb.Name) {
 	state, reports := f.Policy.Decide(f.Inputs), claim.Reports(f.Nodes, f.Leases)
 	for _, node := range f.Nodes {
-		harmed, _ := sortOut(state, node, reports[node.Name])
-		if names = append(names, harmed...); node.Ingress && node.Ready && reports[node.Name] == nil {
-			names = append(names, state.Names()...)
-		}
+		names = append(names, namesOf(state, node, reports[node.Name])...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
+// namesOf goes by what the node could serve if no report says what it does, or it has handed that over already.
+func namesOf(state *desired.State, node desired.Node, r *placement.Report) []landb.Name {
+	names, _ := sortOut(state, node, r)
+	if node.WithdrawAlways || node.Ready && r == nil {
+		for _, name := range state.Names() {
+			if state.InPool(node, name) && !lacksEndpoint(state, node, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
 // Check says whether the withdrawal may begin. Only one of all nodes looks elsewhere, and it needs the sources.
 func (w Withdrawal) Check(f Facts, elsewhere Elsewhere) Refusal {
-	reports := claim.Reports(f.Nodes, f.Leases)
-	var outsideSets []string
+	state, reports, outside := f.Policy.Decide(f.Inputs), claim.Reports(f.Nodes, f.Leases), elsewhere.setsByName()
 	if w.All {
-		var unserved []landb.Name
-		if unserved, outsideSets = elsewhere.serve(f); len(unserved) > 0 {
+		if unserved := slices.DeleteFunc(Names(f), func(name landb.Name) bool { _, served := outside[name]; return served }); len(unserved) > 0 {
 			return Refusal{NotServedElsewhere, "nothing outside the cluster is seen to serve " + landb.Abridge(unserved)}
 		}
 	}
 	for _, node := range f.Nodes {
 		r := reports[node.Name]
-		if !slices.Contains(w.Nodes, node.Name) || node.WithdrawAlways || !node.Ingress && !r.HasShared() {
+		if !slices.Contains(w.Nodes, node.Name) || node.WithdrawAlways && !w.All || !node.Ingress && !r.HasShared() {
 			continue
 		}
 		sets := slices.Clone(node.Sets)
 		if r != nil {
 			sets = append(sets, r.AllSets()...)
 		}
-		sets = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(sets))), func(set string) bool {
-			return slices.Contains(outsideSets, set) || slices.ContainsFunc(f.Nodes, func(other desired.Node) bool {
-				return w.remains(other) && node.SharesPool(other) && reports[other.Name] != nil && slices.Contains(reports[other.Name].AllSets(), set)
-			})
-		})
-		if len(sets) > 0 {
-			remaining := "no remaining ingress node of its pool has"
-			if w.All {
-				remaining = "no outside server that carries the names is seen to have"
+		lacking, stays := "no remaining ingress node that would take its names has", func(set string) bool { return w.staysInPool(node, set, f.Nodes, reports) }
+		if w.All {
+			names := namesOf(state, node, r)
+			lacking, stays = "are not seen on the outside servers of each of its names", func(set string) bool {
+				return !slices.ContainsFunc(names, func(name landb.Name) bool { return !slices.Contains(outside[name], set) })
 			}
-			return Refusal{SetMissing, fmt.Sprintf("%s has the sets %s, which %s, so their firewall may be closed", node.Name, landb.Abridge(sets), remaining)}
+		}
+		if sets = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(sets))), stays); len(sets) > 0 {
+			return Refusal{SetMissing, fmt.Sprintf("%s has the sets %s, which %s, so their firewall may be closed", node.Name, landb.Abridge(sets), lacking)}
 		}
 	}
 	return Refusal{}
 }
 
-func (w Withdrawal) remains(node desired.Node) bool {
-	return node.Ingress && node.Ready && node.Withdrawal(desired.IsStaying) == nil && !slices.Contains(w.Nodes, node.Name)
+// staysInPool reports whether some remaining node has the set, wherever the node's names may go:
+// to each of its pools, and there to the nodes that serve before those that do not.
+func (w Withdrawal) staysInPool(node desired.Node, set string, nodes []desired.Node, reports map[string]*placement.Report) bool {
+	serves := func(n desired.Node) bool { return reports[n.Name] != nil && reports[n.Name].Serves() }
+	remaining := slices.DeleteFunc(slices.Clone(nodes), func(n desired.Node) bool {
+		return !n.Ingress || !n.Ready || n.Withdrawal(desired.IsStaying) != nil || slices.Contains(w.Nodes, n.Name) || !node.SharesPool(n)
+	})
+	for _, heir := range remaining {
+		if !slices.ContainsFunc(remaining, func(n desired.Node) bool {
+			return keepsSet(reports[n.Name], set) && heir.SharesPool(n) && (serves(n) || !serves(heir))
+		}) {
+			return false
+		}
+	}
+	return len(remaining) > 0
 }
 
-// serve returns the cluster's names that are served nowhere else, and the sets of the servers that carry the rest.
-func (e Elsewhere) serve(f Facts) (unserved []landb.Name, sets []string) {
-	names, served := Names(f), map[landb.Name]bool{}
+func keepsSet(r *placement.Report, set string) bool {
+	return r != nil && (slices.Contains(r.Sets, set) || slices.ContainsFunc(r.Removals, func(removal placement.Removal) bool {
+		return removal.Fate != placement.Remove && slices.Contains(removal.Sets, set)
+	}))
+}
+
+// setsByName has each name that is served outside the cluster, with the sets of the servers that are seen to carry it.
+func (e Elsewhere) setsByName() map[landb.Name][]string {
+	sets := map[landb.Name][]string{}
 	for _, name := range e.InDNS {
-		served[name] = true
+		sets[name] = nil
 	}
 	for _, server := range e.Servers {
-		carries := false
 		for _, entry := range server.Metadata.Entries() {
-			_, ours := slices.BinarySearch(names, entry.Name)
-			served[entry.Name], carries = true, carries || ours
-		}
-		if carries || len(names) == 0 {
-			sets = append(sets, server.Metadata.Sets()...)
+			sets[entry.Name] = append(sets[entry.Name], server.Metadata.Sets()...)
 		}
 	}
-	return slices.DeleteFunc(names, func(name landb.Name) bool { return served[name] }), sets
+	return sets
 }

@@ -59,6 +59,11 @@ type Stranded struct {
 
 // Observe takes in a reading that was made after the Nodes were annotated.
 func (w Withdrawal) Observe(f Facts) (Withdrawal, Progress) {
+	for _, node := range f.Nodes {
+		if w.All && node.Ingress && !slices.Contains(w.Nodes, node.Name) {
+			return w, Progress{Obstacle: node.Name + " has become an ingress node meanwhile, and takes the names; run this again", CameBack: true}
+		}
+	}
 	var p Progress
 	state := f.Policy.Decide(f.Inputs)
 	w.letGo = maps.Collect(maps.All(w.letGo))
@@ -155,7 +160,8 @@ func obstacle(node desired.Node, l claim.Lease, names []landb.Name) string {
 func sortOut(state *desired.State, node desired.Node, r *placement.Report) (harmed []landb.Name, stranded []Stranded) {
 	for _, name := range r.Names(func(placement.Decision) bool { return true }) {
 		var cause string
-		switch d, _ := r.Find(name); {
+		d, _ := r.Find(name)
+		switch {
 		case d.Form == placement.Own:
 			cause = "it is the node's own host, or pinned to it"
 		case d.Form != placement.Shared:
@@ -168,7 +174,7 @@ func sortOut(state *desired.State, node desired.Node, r *placement.Report) (harm
 			harmed = append(harmed, name)
 			continue
 		}
-		if d, _ := r.Find(name); d.Fate != placement.Remove {
+		if d.Fate != placement.Remove {
 			stranded = append(stranded, Stranded{node.Name, name, cause})
 		}
 	}

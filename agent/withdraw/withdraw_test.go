@@ -61,8 +61,10 @@ func noClaim(m *machine)    { m.leases[0].Number = landb.NoSuffix }
 func noLease(m *machine)    { m.leases = nil }
 func pinged(m *machine)     { m.leases[0].Pinged = true }
 
-func inPool(class source.Class) func(*machine) {
-	return func(m *machine) { m.Pool = []source.Class{class} }
+func always(m *machine) { m.WithdrawAlways = true }
+
+func inPool(classes ...source.Class) func(*machine) {
+	return func(m *machine) { m.Pool = classes }
 }
 
 func letGo(ago time.Duration) placement.Report {
@@ -176,6 +178,16 @@ func TestAWaitRemembers(t *testing.T) {
 	}
 }
 
+func TestANodeThatJoinsUndoesAHandover(t *testing.T) {
+	w, old := Withdrawal{Nodes: []string{"old"}, All: true}, leaving(letGo(time.Hour)).with(always)
+	if _, p := w.Observe(site(old)); p.Obstacle != "" {
+		t.Errorf("alone, got %+v", p)
+	}
+	if _, p := w.Observe(site(old, edge("new", placement.Report{Shared: shop}))); !p.CameBack || !strings.Contains(p.Obstacle, "new") {
+		t.Errorf("got %+v", p)
+	}
+}
+
 func TestMayItBegin(t *testing.T) {
 	web, bare := placement.Report{Shared: shop, Sets: []string{"WEB"}}, placement.Report{Shared: shop}
 	old, all := Withdrawal{Nodes: []string{"old"}}, Withdrawal{Nodes: []string{"old"}, All: true}
@@ -187,6 +199,9 @@ func TestMayItBegin(t *testing.T) {
 	}
 	green, closed := landb.Metadata{"landb-alias": "shop--load-5-", "landb-set": "WEB"}, landb.Metadata{"landb-alias": "shop--load-5-"}
 	handSet := placement.Report{Shared: shop, Removals: []placement.Removal{{Decision: placement.Decision{Fate: placement.Hold, Form: placement.HandSet}, Sets: []string{"WEB"}}}}
+	losing := placement.Report{Shared: shop, Removals: []placement.Removal{{Decision: placement.Decision{Fate: placement.Remove, Form: placement.Set}, Sets: web.Sets}}}
+	notServing := placement.Report{Sets: web.Sets, Checks: map[placement.Check]placement.Health{placement.Ports: {Verdict: placement.Failing}}}
+	nats, handedOver := landb.Metadata{"landb-alias": "nats--load-6-"}, site(leaving(placement.Report{Sets: web.Sets}).with(always))
 	for name, c := range map[string]struct {
 		w         Withdrawal
 		site      Facts
@@ -201,6 +216,12 @@ func TestMayItBegin(t *testing.T) {
 		"on a NotReady node":     {w: old, site: site(edge("old", web), edge("new", web).with(notReady)), want: SetMissing},
 		"on one that has left":   {w: old, site: site(edge("old", web), edge("new", web).with(annotated)), want: SetMissing},
 		"on one that leaves too": {w: Withdrawal{Nodes: []string{"old", "new"}}, site: site(edge("old", web), edge("new", web)), want: SetMissing},
+		"about to leave it":      {w: old, site: site(edge("old", web), edge("new", losing)), want: SetMissing},
+		"on one that is closed":  {w: old, site: site(edge("old", web), edge("new", notServing), edge("other", bare)), want: SetMissing},
+		"all are closed":         {w: old, site: site(edge("old", notServing), edge("new", notServing))},
+		"in one of two pools":    {w: old, site: site(edge("old", web).with(inPool("a", "b")), edge("a", web).with(inPool("a")), edge("b", bare).with(inPool("b"))), want: SetMissing},
+		"in both pools":          {w: old, site: site(edge("old", web).with(inPool("a", "b")), edge("a", web).with(inPool("a")), edge("b", web).with(inPool("b")))},
+		"on one of a pool":       {w: old, site: site(edge("old", web), edge("new", web), edge("other", bare))},
 		"a worker's set":         {w: old, site: site(edge("old", placement.Report{Sets: web.Sets}).with(unlabelled))},
 
 		"all, served outside":       {w: all, site: site(edge("old", web)), elsewhere: outside(green)},
@@ -210,7 +231,11 @@ func TestMayItBegin(t *testing.T) {
 		"all, the set on a mere VM": {w: all, site: site(edge("old", web)), elsewhere: outside(closed, landb.Metadata{"landb-set": "WEB"}), want: SetMissing},
 		"all, with no report":       {w: all, site: site(edge("old", bare).with(noLease)), want: NotServedElsewhere},
 		"all, a name that waits":    {w: all, site: site(edge("old", has(placement.Wait, reason.Delayed, "gone")))},
-		"all, again":                {w: all, site: site(leaving(placement.Report{Sets: web.Sets}).with(func(m *machine) { m.WithdrawAlways = true }))},
+		"all, one name is closed":   {w: all, site: site(edge("old", placement.Report{Shared: []landb.Name{"nats", "shop"}, Sets: web.Sets})), elsewhere: outside(green, nats), want: SetMissing},
+		"all, again":                {w: all, site: handedOver, elsewhere: outside(landb.Metadata{"landb-alias": "nats--load-5-,shop--load-5-", "landb-set": "WEB"})},
+		"all, again, now nowhere":   {w: all, site: handedOver, want: NotServedElsewhere},
+		"all, again, now closed":    {w: all, site: handedOver, elsewhere: outside(closed, nats), want: SetMissing},
+		"one node after all":        {w: old, site: handedOver},
 	} {
 		if got := c.w.Check(c.site, c.elsewhere); got.Reason != c.want || c.want == SetMissing && !strings.Contains(got.Message, `"WEB"`) {
 			t.Errorf("%s: got %+v, want %q", name, got, c.want)

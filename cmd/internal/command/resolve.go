@@ -26,9 +26,6 @@ type dnsWait struct {
 
 func newDNSWait(ctx context.Context, o Options, f withdraw.Facts, nodes []string) (*dnsWait, error) {
 	d := &dnsWait{server: dns.Server(o.DNSServer), names: withdraw.Names(f)}
-	if len(d.names) == 0 { // they have been handed over already
-		d.names = f.Policy.Decide(f.Inputs).Names()
-	}
 	for _, name := range nodes {
 		node, _ := f.Node(name)
 		host := strings.TrimSuffix(name, landb.Domain) + landb.Domain
