@@ -135,21 +135,26 @@ func (p *Preview) IsMarked(server nova.Server) bool {
 	return slices.Contains(p.Project.IDs, server.Metadata.Owner())
 }
 
-// Outside returns the project's servers that nothing shows to be this cluster's.
+// Outside returns the project's servers that nothing shows to be this cluster's. A given id does not, and the UID does.
 func (p *Preview) Outside() []nova.Server {
 	return slices.DeleteFunc(slices.Clone(p.Project.Servers), func(server nova.Server) bool {
-		return slices.ContainsFunc(p.Servers, func(s Server) bool { return s.ID == server.ID && !s.Unclaimed })
+		return slices.ContainsFunc(p.Servers, func(s Server) bool {
+			return s.ID == server.ID && (!s.Unclaimed || s.Metadata.Owner() != p.Project.IDs[0])
+		})
 	})
 }
 
-// Holds returns the server's holds. One that no agent has begun has no id yet, unless it is of what was set by hand.
+// Holds returns the server's holds. But for what was set by hand, one has an id only if the agent
+// holds just the same: under other settings it may hold more, and the id would approve that too.
 func (s Server) Holds() []placement.Held {
 	if s.Forgotten || s.NotOurs {
 		return nil
 	}
 	holds, stored := s.Report.Holds(), s.Lease.Report.Placement.Holds()
 	for i, hold := range holds {
-		if !strings.HasPrefix(hold.ID, "hand-") && !slices.ContainsFunc(stored, func(h placement.Held) bool { return h.ID == hold.ID }) {
+		if !strings.HasPrefix(hold.ID, "hand-") && !slices.ContainsFunc(stored, func(h placement.Held) bool {
+			return h.ID == hold.ID && slices.Equal(h.Names, hold.Names) && slices.Equal(h.Sets, hold.Sets)
+		}) {
 			holds[i].ID = ""
 		}
 	}

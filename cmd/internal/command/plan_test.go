@@ -213,6 +213,24 @@ func TestPlanGivesOnlyIDsThatWillWork(t *testing.T) {
 	}
 }
 
+func TestPlanGivesNoIDThatCoversMoreThanItShows(t *testing.T) {
+	s := site(worker("a", landb.Metadata{alias: "shop--load-0-,wiki--load-0-", owner: "us"}))
+	hold := placement.Decision{Fate: placement.Hold, Reason: reason.SettingsChanged, Hold: "hold-1"}
+	s = s.with(claims("a", claim.Report{Placement: &placement.Report{Removals: []placement.Removal{{Decision: hold, Names: []landb.Name{"shop", "wiki"}}}}}))
+	s.Nodes[0].Ingress = true // so under plan's settings, which are not the agents', shop stays
+	if report := s.plan(); len(report.Servers[0].Waiting) != 1 || len(report.Approvals) > 0 {
+		t.Errorf("it shows %+v, and offers %+v", report.Servers[0].Waiting, report.Approvals)
+	}
+}
+
+func TestAForgottenServerIsOutsideOnlyIfItMayBeAnotherClusters(t *testing.T) {
+	s := site(edge("copied", landb.Metadata{alias: "shop--load-5-", owner: "us"}).gone(), edge("earlier", landb.Metadata{alias: "shop--load-0-", owner: "uid"}).gone())
+	s.Inputs.Project.IDs, s.Inputs.Project.SharedID = []landb.ClusterID{"us", "uid"}, true
+	if got := preview.New(s.Inputs).Outside(); len(got) != 1 || got[0].Name != "copied" {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestPlanSaysHowToClearWhatTheLeaderLeaves(t *testing.T) {
 	marked := site(edge("x", landb.Metadata{alias: "shop--load-0-", owner: "us"}).gone())
 	given := func(s *facts) { s.Inputs.Project.SharedID = true }
