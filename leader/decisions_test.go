@@ -102,7 +102,7 @@ func TestForgotten(t *testing.T) {
 		{ID: "s-a", Metadata: ours}, {ID: "1", Name: "B.cern.ch", Metadata: ours}, {ID: "2", Name: "a", Metadata: ours},
 		{ID: "3", Metadata: landb.Metadata{"k8s-landb-owner": "other"}}, {ID: "4", Metadata: landb.Metadata{"landb-alias": "vm"}},
 	}
-	if got := Forgotten(servers, []desired.Node{node("a", true, true), {Name: "b"}}, "c"); len(got) != 1 || got[0].ID != "2" {
+	if got := forgottenAmong(servers, []desired.Node{node("a", true, true), {Name: "b"}}, "c"); len(got) != 1 || got[0].ID != "2" {
 		t.Errorf("got %v, want server 2 alone", got)
 	}
 }

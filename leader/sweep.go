@@ -13,20 +13,9 @@ import (
 	"landb-alias-agent/agent/nova"
 )
 
-// Forgotten returns the servers that bear one of the cluster's marks and belong to none of the nodes.
-func Forgotten(servers []nova.Server, nodes []desired.Node, marks ...landb.ClusterID) []nova.Server {
-	byID := map[nova.ServerID]bool{}
-	var byName []nova.Locator
-	for _, node := range nodes {
-		if id, given := node.Locator().ID(); given {
-			byID[id] = true
-		} else {
-			byName = append(byName, node.Locator())
-		}
-	}
-	return slices.DeleteFunc(slices.Clone(servers), func(s nova.Server) bool {
-		return !slices.Contains(marks, s.Metadata.Owner()) || byID[s.ID] || slices.ContainsFunc(byName, func(l nova.Locator) bool { return l.Matches(s) })
-	})
+// forgottenAmong returns the servers that bear one of the cluster's marks and belong to none of the nodes.
+func forgottenAmong(servers []nova.Server, nodes []desired.Node, marks ...landb.ClusterID) []nova.Server {
+	return slices.DeleteFunc(desired.Nodeless(servers, nodes), func(s nova.Server) bool { return !slices.Contains(marks, s.Metadata.Owner()) })
 }
 
 // sweep finds what no watch can: Nodes deleted while nobody led, and writes that landed late.
@@ -69,7 +58,7 @@ func (t *term) findForgotten(ctx context.Context) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, server := range Forgotten(servers, ranking.State.Nodes(), t.config.ClusterIDs...) {
+	for _, server := range forgottenAmong(servers, ranking.State.Nodes(), t.config.ClusterIDs...) {
 		if !t.config.SharedID || t.referred[server.ID] {
 			t.queue.add(finding{target: target{server: server.ID}, trigger: forgotten})
 		}

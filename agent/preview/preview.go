@@ -90,10 +90,8 @@ func New(in Inputs) *Preview {
 			s.NotOurs, s.After = true, s.Metadata
 		}
 	}
-	for _, server := range in.Project.Servers {
-		if _, located := ofReadyNode[server.ID]; !located {
-			p.addIfForgotten(server)
-		}
+	for _, server := range desired.Nodeless(in.Project.Servers, in.Nodes) {
+		p.addIfForgotten(server)
 	}
 	return p
 }
@@ -112,13 +110,10 @@ func (p *Preview) evaluate(s Server, node desired.Node) Server {
 	return s
 }
 
-// addIfForgotten takes a server that has the cluster's mark or is in one of its Leases, and that no Node could mean.
+// addIfForgotten takes a server of no Node, if it has the cluster's mark or is in one of its Leases.
 func (p *Preview) addIfForgotten(server nova.Server) {
 	lease, claimed := claim.Reporting(slices.DeleteFunc(slices.Clone(p.Leases), func(l claim.Lease) bool { return l.Holder.Server != server.ID }))
-	if !claimed && !p.IsMarked(server) || slices.ContainsFunc(p.Nodes, func(n desired.Node) bool {
-		id, _ := n.Locator().ID()
-		return id == server.ID || n.Locator().Matches(server)
-	}) {
+	if !claimed && !p.IsMarked(server) {
 		return
 	}
 	s := p.evaluate(Server{Server: server, Lease: lease, Number: landb.NoSuffix, Forgotten: true}, desired.Node{Ingress: lease.IsClaim(), Deleted: true})

@@ -79,7 +79,8 @@ Exits 0 when stopping the machines would harm no shared name, 2 if it would, 1 o
 	}, {
 		use: "release", short: "after uninstalling, clear this cluster's servers", run: command.Release, args: noArgument,
 		long: `Removes every alias and set from the servers marked with this cluster's id, which
-takes their names out of DNS. Refuses while agents run. Exits 0, or 1 on error.`,
+takes their names out of DNS. Under --cluster-id a Node or Lease must also refer to the
+server, unless --cluster-gone is given. Refuses while agents run. Exits 0, or 1 on error.`,
 		flags: []string{"yes", "cluster-gone"}, examples: []string{"release    # only shows what would go", "release --yes", "release --cluster-gone --cluster-id=blue --yes"},
 	}, {
 		use: "version", short: "print the build", run: command.Version, args: noArgument, examples: []string{"version -o json"},

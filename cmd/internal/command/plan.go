@@ -51,6 +51,8 @@ type change struct {
 	Current    contents        `json:"current"`
 	Add        contents        `json:"add"`
 	Remove     contents        `json:"remove"`
+	// Command clears what is left on a server that no Node has.
+	Command string `json:"command,omitempty"`
 }
 
 func newChange(server nova.Server, outcome landb.Metadata) change {
@@ -72,6 +74,9 @@ func (c change) draw(p *page, title string) {
 	p.each("  + %s", c.Add.Aliases)
 	p.each("  - set %s", c.Remove.Sets)
 	p.each("  + set %s", c.Add.Sets)
+	if c.Command != "" {
+		p.linef("  If nothing uses what it keeps, run: %s", c.Command)
+	}
 }
 
 // waiting is names and sets that stay on a server for now, on the same terms.
@@ -90,8 +95,6 @@ type planRow struct {
 	Waiting   []waiting `json:"waiting,omitempty"`
 	// Error is the last that the agent reports.
 	Error string `json:"error,omitempty"`
-	// Command clears what the leader leaves on a forgotten server.
-	Command string `json:"command,omitempty"`
 }
 
 type keeper struct {
@@ -296,9 +299,6 @@ func (row planRow) drawDetails(p *page) {
 	}
 	if row.Error != "" && row.Error != row.Message {
 		p.linef("  ! the agent reports: %s", row.Error)
-	}
-	if row.Command != "" {
-		p.linef("  If nothing uses what it keeps, run: %s", row.Command)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/cmd/internal/connect"
@@ -19,23 +20,41 @@ type releaseReport struct {
 	Notes   []string `json:"notes"`
 }
 
+// remains is what an uninstalled cluster has left in its project.
+type remains struct {
+	session
+	// homes are the namespaces in which agents may be running. There are none if the cluster is gone.
+	homes []string
+	// stale has, by namespace, the leader's Lease as it stood while it was watched in vain.
+	stale map[string]string
+	notes []string
+	// unreferred has the servers for which only a given --cluster-id speaks. Another cluster may have that too.
+	unreferred map[nova.ServerID]bool
+}
+
 // Release clears the servers that bear the cluster's mark. The mark goes last,
 // so a run that fails half way can be repeated.
 func Release(ctx context.Context, o Options) (Code, error) {
-	open := openUninstalled
+	left := &remains{stale: map[string]string{}, unreferred: map[nova.ServerID]bool{}}
+	open := left.openUninstalled
 	if o.ClusterGone {
-		open = openGone
+		open = left.openGone
 	}
-	s, noLeader, notes, err := open(ctx, o)
-	if err != nil {
+	if err := open(ctx, o); err != nil {
 		return Failed, err
 	}
-	r, code := releaseReport{scope: s.scope, DryRun: !o.Yes || o.DryRun, Servers: []change{}, Notes: notes}, Fine
-	for _, server := range leader.Forgotten(s.servers, nil, s.ids...) {
-		c := clearing(server)
-		if !r.DryRun {
-			if c, err = s.release(ctx, server, noLeader); err != nil {
-				c.Status, c.Message, code = failed, err.Error(), Failed
+	r, code := releaseReport{scope: left.scope, DryRun: !o.Yes || o.DryRun, Servers: []change{}, Notes: list(left.notes)}, Fine
+	for _, server := range left.servers {
+		c := newChange(server, server.Metadata.After(server.Metadata.ClearCalls()...))
+		switch {
+		case !slices.Contains(left.ids, c.Owner):
+			continue
+		case left.unreferred[server.ID]:
+			c = untouched(server, "no Node or Lease of this cluster refers to it, and another cluster may have the same --cluster-id")
+			c.Command = leader.UnsetCommand(server.ID, server.Metadata)
+		case !r.DryRun:
+			if c = left.release(ctx, server); c.Status == failed {
+				code = Failed
 			}
 		}
 		r.Servers = append(r.Servers, c)
@@ -44,66 +63,67 @@ func Release(ctx context.Context, o Options) (Code, error) {
 }
 
 // openUninstalled takes no setting from the cluster: what a leader once recorded must not choose whose servers are cleared.
-func openUninstalled(ctx context.Context, o Options) (s session, noLeader func(context.Context) error, notes []string, err error) {
-	var homes []string
-	if s, err = openAsGiven(o); err == nil {
-		err = s.openCloud(ctx, o)
+func (r *remains) openUninstalled(ctx context.Context, o Options) (err error) {
+	if r.session, err = openAsGiven(o); err != nil {
+		return err
 	}
-	if err == nil {
-		homes, err = s.homes(ctx, o.Namespace)
+	if err := r.openCloud(ctx, o); err != nil {
+		return err
 	}
-	if err == nil {
-		noLeader = (&vacancy{session: s, homes: homes, stale: map[string]string{}}).confirm
-		err = noLeader(ctx)
+	leases, err := r.findNoAgent(ctx, o.Namespace)
+	if err != nil || o.ClusterID == "" {
+		return err
 	}
-	if err == nil {
-		notes, err = s.leftovers(ctx, homes)
+	nodes, err := r.kube.Cluster.Nodes(ctx)
+	if err != nil {
+		return fmt.Errorf("under --cluster-id, the Nodes tell which servers are this cluster's: %w", err)
 	}
-	if o.ClusterID != "" {
-		notes = append(notes, "This goes by the mark alone. If another cluster has the same --cluster-id, its servers are among these.")
+	for _, server := range desired.Nodeless(r.servers, nodes) {
+		hasUID := slices.Contains(r.ids[1:], server.Metadata.Owner())
+		r.unreferred[server.ID] = !hasUID && !refersTo(leases, server)
 	}
-	return s, noLeader, notes, err
+	return nil
 }
 
-// openGone asks no cluster.
-func openGone(ctx context.Context, o Options) (s session, noLeader func(context.Context) error, notes []string, err error) {
+// openGone asks no cluster, so it goes by the mark alone.
+func (r *remains) openGone(ctx context.Context, o Options) (err error) {
 	switch {
 	case o.ClusterID == "":
-		err = errors.New("--cluster-gone needs --cluster-id: the value of k8s-landb-owner on the cluster's servers")
+		return errors.New("--cluster-gone needs --cluster-id: the value of k8s-landb-owner on the cluster's servers")
 	case o.CloudConfigSecret.Name != "":
-		err = errors.New("--cluster-gone reads no Secret: leave out --cloud-config-secret, and give OS_CLOUD or the OS_* variables")
-	default:
-		s = session{scope: scope{ClusterID: o.ClusterID, Settings: o.Given()}, ids: []landb.ClusterID{o.ClusterID}}
-		if s.cloud, err = connect.ToOpenStack(ctx); err == nil {
-			err = s.listServers(ctx)
-		}
+		return errors.New("--cluster-gone reads no Secret: leave out --cloud-config-secret, and give OS_CLOUD or the OS_* variables")
 	}
-	return s, func(context.Context) error { return nil }, []string{"No cluster was asked. If these servers belong to one that still runs, clearing them takes its sites out of DNS."}, err
+	r.scope, r.ids = scope{ClusterID: o.ClusterID, Settings: o.Given()}, []landb.ClusterID{o.ClusterID}
+	r.notes = []string{"No cluster was asked. If these servers belong to one that still runs, clearing them takes its sites out of DNS."}
+	if r.cloud, err = connect.ToOpenStack(ctx); err != nil {
+		return err
+	}
+	return r.listServers(ctx)
 }
 
-func clearing(server nova.Server) change {
-	return newChange(server, server.Metadata.After(server.Metadata.ClearCalls()...))
+func untouched(server nova.Server, why string) change {
+	c := newChange(server, server.Metadata)
+	c.Status, c.Message = notOurs, why
+	return c
 }
 
 // release reads the server again, since another cluster may have taken it since the list was made.
-func (s session) release(ctx context.Context, server nova.Server, confirm func(context.Context) error) (c change, err error) {
-	server.Metadata, err = s.cloud.Metadata(ctx, server.ID)
-	if err == nil && !slices.Contains(s.ids, server.Metadata.Owner()) {
-		c = newChange(server, server.Metadata)
-		c.Status, c.Message = notOurs, "it no longer bears this cluster's mark"
-		return c, nil
-	}
-	left := server.Metadata
-	if err == nil {
+func (r *remains) release(ctx context.Context, server nova.Server) change {
+	left, err := r.cloud.Metadata(ctx, server.ID)
+	if server.Metadata = left; err == nil && !slices.Contains(r.ids, left.Owner()) {
+		return untouched(server, "it no longer bears this cluster's mark")
+	} else if err == nil {
 		left, err = nova.Change{
-			Server: server.ID, From: left, Calls: left.ClearCalls(), Reason: "an operator released it", Confirm: confirm,
-		}.Apply(ctx, s.cloud)
+			Server: server.ID, From: left, Calls: left.ClearCalls(), Reason: "an operator released it", Confirm: r.confirmNoLeader,
+		}.Apply(ctx, r.cloud)
 	}
-	c = newChange(server, left)
+	c := newChange(server, left)
 	if c.Status = released; nova.KindOf(err) == nova.Gone {
-		c.Message, err = "it has been deleted", nil
+		c.Message = "it has been deleted"
+	} else if err != nil {
+		c.Status, c.Message = failed, err.Error()
 	}
-	return c, err
+	return c
 }
 
 func (r releaseReport) draw(p *page) {
@@ -121,7 +141,7 @@ func (r releaseReport) draw(p *page) {
 	case len(r.Servers) == 0:
 		p.section("No server bears this cluster's mark.")
 	case r.DryRun:
-		p.section(fmt.Sprintf("Servers: %d to release. Nothing was changed: that takes --yes, and no --dry-run.", len(r.Servers)))
+		p.section(fmt.Sprintf("Servers: %d to release. Nothing was changed: that takes --yes, and no --dry-run.", n[changes]))
 	case n[failed] > 0:
 		p.section(fmt.Sprintf("Servers: %d released, %d in error. Run it again for those.", n[released], n[failed]))
 	default:

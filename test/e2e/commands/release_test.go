@@ -195,6 +195,34 @@ func TestReleaseGoesByRenewalsAndNotByTheLeadersClock(t *testing.T) {
 	expectKeys(t, server, keys{})
 }
 
+func TestReleaseLeavesTheServersOfAClusterWithTheSameID(t *testing.T) {
+	t.Parallel()
+	bed := testbed.Start(t, "LANDB_CLUSTER_ID=web")
+	uid := bed.ClusterID
+	bed.ClusterID = "web"
+	bed.AddIngressNodes("node-1", "node-2")
+	bed.SetIngress("shop", "shop.cern.ch")
+	bed.StartAgents("node-1", "node-2")
+	bed.WaitFor(testbed.Numbered([]string{"shop"}, "node-1", "node-2"))
+	bed.StopAgents()
+	withNode, withClaim := bed.Server("node-1"), bed.Server("node-2")
+	bed.Kubectl("-n", testbed.Namespace, "delete", "lease", "landb-suffix-0")
+	bed.Kubectl("delete", "node", "node-2")
+	earlier, copied := bed.Cloud.AddServer("earlier"), bed.Cloud.AddServer("copied")
+	earlier.SetMetadata(keys{testbed.AliasKey: "old", testbed.OwnerKey: uid})
+	theirs := keys{testbed.AliasKey: "wiki--load-5-", testbed.OwnerKey: "web"}
+	copied.SetMetadata(theirs)
+
+	env := bed.LaptopEnv("LANDB_CLUSTER_ID=web")
+	expect(t, run(t, bed, env, 0, "release").Stdout, "3 to release")
+	expect(t, run(t, bed, env, 0, "release", "--yes").Stdout, "Servers: 3 released.", "copied "+copied.ID+" NotOurs",
+		"openstack server unset --property k8s-landb-owner --property landb-alias "+copied.ID)
+	for _, server := range []*standin.Server{withNode, withClaim, earlier} {
+		expectKeys(t, server, keys{})
+	}
+	expectKeys(t, copied, theirs)
+}
+
 func TestReleaseOfAClusterThatIsGone(t *testing.T) {
 	t.Parallel()
 	bed := testbed.StartWith(t, testbed.Options{Uninstalled: true})
