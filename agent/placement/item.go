@@ -91,6 +91,7 @@ func (e *evaluation) inNotReadyGrace() bool { return !e.node.Ready && e.up }
 // nameItem says what Kubernetes makes of a name on the server.
 func (e *evaluation) nameItem(name landb.Name, numbered bool) *item {
 	before, known := e.last.Find(name)
+	known = known || contains(e.last.adding, name)
 	it, node := &item{name: name, before: before}, e.node
 	mayBeShared := numbered || node.Ingress
 	// Without the sources, a name is taken to be as the last report had it.

@@ -100,6 +100,8 @@ type Report struct {
 	// each shared name, and until when each missing name is left to a better node.
 	askers   map[landb.Name]source.Object
 	deferred map[landb.Name]time.Time
+	// So does adding. It has the names that may yet land on a server which is not taken over, and are not set by hand if they do.
+	adding []landb.Name
 }
 
 func contains(sorted []landb.Name, name landb.Name) bool {

@@ -50,6 +50,9 @@ func (e *evaluation) result(add []landb.Name) Result {
 	if len(e.IDs) > 0 && !r.Untouched() && !r.Report.any(func(d Decision) bool { return d.Form == HandSet }) {
 		r.Mark, r.Report.Owner = e.IDs[0], e.IDs[0]
 	}
+	if !e.trusted {
+		r.Report.adding = slices.DeleteFunc(union(e.last.adding, add...), func(name landb.Name) bool { return contains(e.names, name) })
+	}
 	if e.ours { // an earlier id counts until the mark has been rewritten
 		r.Report.Owner = e.server.Mark
 	}

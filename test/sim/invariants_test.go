@@ -170,7 +170,7 @@ func (w *write) noteChanges(had, left map[string]bool, listed map[entry]bool) {
 	}
 	for service := range left {
 		if !had[service] {
-			s.added[service] = addition{time.Now(), w.actor.flags}
+			s.added[service] = addition{time.Now(), w.actor.process}
 		}
 	}
 	for service := range had {
@@ -207,12 +207,17 @@ func (sim *simulation) judgeReport(by *actor, old, stored lease) {
 	}
 	for _, r := range report.Removals {
 		for _, service := range heldServices([]placement.Held{{Names: r.Names, Sets: r.Sets}}) {
-			switch _, added := s.added[service]; {
+			switch addition, added := s.added[service]; {
 			case r.Fate != placement.Hold, r.Reason == reason.LastCopy: // that one is of wanted names
 			case r.Reason != reason.SetByHand:
 				s.held[service] = time.Now()
 			case added: // an agent that dies between a write and its report leaves no sign that it was the writer
 				s.byHand[service] = true
+				for e := range s.listed {
+					if e.name == service && addition.by != by.process {
+						s.strays[e.claimed()] = unadoptedNumber
+					}
+				}
 			}
 		}
 	}

@@ -24,10 +24,10 @@ type loss struct {
 	yielded bool
 }
 
-// addition is when a name or a set landed on a server, and under which settings.
+// addition is when a name or a set landed on a server, and from which process.
 type addition struct {
-	at    time.Time
-	flags settings
+	at time.Time
+	by *process
 }
 
 // account is one idea of the cluster: the Nodes of one state at one time, and the sources of another.
@@ -119,7 +119,9 @@ func (w *write) hasBetter(by account, n node, name string) bool {
 	flags := w.actor.flags
 	mine := flags.rankBySigns(by.names, n, name)
 	mine[isUp] = n.ready
-	mine[hasNetwork] = !w.ever(w.sent.Add(-checkedFor), func(s *state, _ time.Time) bool { return s.reportsFailure(w.server) })
+	mine[hasNetwork] = !w.ever(w.sent.Add(-checkedFor), func(s *state, _ time.Time) bool {
+		return s.reportsFailure(w.server) || len(s.held(n.holder())) == 0 // with no claim it need not report first, and nobody relies on it
+	})
 	mine[hasEndpoint] = !flags.anySource(by.names, "", name, asker.isLocal)
 	return slices.ContainsFunc(w.cloud.servers, func(s *server) bool {
 		had := s.has(name) || s.lost[name].at.After(w.sent.Add(-reliedFor))
@@ -213,7 +215,7 @@ func (w *write) isHeld(n node, service string) bool {
 	}
 	if added, known := s.added[service]; known && isShared(service) {
 		since := added.at.Add(-staleFor)
-		if !askedSince(since, added.flags, false) && !askedSince(since, w.actor.flags, true) {
+		if !askedSince(since, added.by.flags, false) && !askedSince(since, w.actor.flags, true) {
 			return true
 		}
 	}

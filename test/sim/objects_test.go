@@ -284,9 +284,7 @@ func (s asker) readRoute(meta metav1.ObjectMeta) []source.Request {
 		GatewayClassName: gatewayClass, Listeners: []gatewayv1.Listener{{Name: "http", Protocol: gatewayv1.HTTPProtocolType}},
 	}}
 	route := &source.RouteObject{TypeMeta: metav1.TypeMeta{Kind: "HTTPRoute"}, ObjectMeta: meta}
-	for _, host := range s.hosts {
-		route.Spec.Hostnames = append(route.Spec.Hostnames, host)
-	}
+	route.Spec.Hostnames = s.hosts
 	route.Status.Parents = []gatewayv1.RouteParentStatus{{
 		ParentRef:  gatewayv1.ParentReference{Name: "front"},
 		Conditions: []metav1.Condition{{Type: "Accepted", Status: metav1.ConditionTrue}},
