@@ -42,7 +42,7 @@ func (c *Cluster) Nodes() []Node {
 // Node returns one, whether Nodes lists it or not, unless there is no such Node.
 func (c *Cluster) Node(name string) (Node, bool) {
 	node, exists := c.snapshot.Node(name)
-	if i := slices.IndexFunc(c.servers, func(s *server) bool { return s.Node.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(c.servers, func(s *server) bool { return s.Node.Name == name && !s.Node.Deleted }); i >= 0 {
 		return c.node(c.servers[i]), exists
 	}
 	return c.node(&server{Want: c.State.Want(node), number: landb.NoSuffix}), exists

@@ -122,6 +122,7 @@ func TestANodeIsJudgedAlone(t *testing.T) {
 		"a name of another pool":             {all(classed("public"), annotates("a", source.PoolAnnotation, "lab"), two), ""},
 		"a Service whose pod is elsewhere":   {all(exposes(corev1.ServiceTypeClusterIP, "b"), two), ""},
 		"a worker with nothing":              {all(unlabels, two), ""},
+		"a worker in place of a dead server": {all(two, unlabels, stops, onA(func(m *machine) { m.Spec.ProviderID = "openstack:///0b1c2d3e-0000-4000-8000-000000000001" })), ""},
 		"no agent yet":                       {all(stops, two), "has not taken a number"},
 		"it lacks a name":                    {all(locks, two), "lacks shop.cern.ch"},
 		"withdrawn":                          {all(two, cordons), "lacks shop.cern.ch"},

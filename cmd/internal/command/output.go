@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -11,11 +10,14 @@ import (
 	"unicode/utf16"
 
 	"golang.org/x/term"
+
+	"landb-alias-agent/agent/status"
 )
 
 var (
 	unprintable = regexp.MustCompile(`[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]`)
 	plainWord   = regexp.MustCompile(`^[\w./:,=@-]+$`)
+	padding     = regexp.MustCompile(`(?m) +$`)
 	addedLine   = regexp.MustCompile(`(?m)^  \+ .*`)
 	removedLine = regexp.MustCompile(`(?m)^  - .*`)
 )
@@ -55,26 +57,28 @@ func styled(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv(
 
 // print writes the report as JSON, or the page that draw makes of it.
 func (o Options) print(report any, draw func(*page)) error {
-	var text strings.Builder
-	p := &page{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)}
 	if o.JSON {
 		data, err := json.MarshalIndent(report, "", "  ")
 		if err != nil {
 			return err
 		}
-		for line := range strings.SplitSeq(string(data), "\n") {
-			p.row(line)
-		}
-	} else {
-		draw(p)
+		draw = func(p *page) { p.each("%s", strings.Split(string(data), "\n")) }
 	}
-	_ = p.out.Flush() // into memory
-	out := text.String()
+	out := render(draw)
 	if styled(os.Stdout) && os.Getenv("NO_COLOR") == "" {
 		out = removedLine.ReplaceAllString(addedLine.ReplaceAllString(out, "\x1b[32m$0\x1b[0m"), "\x1b[31m$0\x1b[0m")
 	}
 	_, err := fmt.Print(out)
 	return err
+}
+
+// render takes the padding off only at the end, since a row that is a cell short would break its table in two.
+func render(draw func(*page)) string {
+	var text strings.Builder
+	p := &page{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)}
+	draw(p)
+	_ = p.out.Flush() // into memory
+	return padding.ReplaceAllString(text.String(), "")
 }
 
 // page aligns neighbouring rows. All output passes through row, and so through Printable.
@@ -84,7 +88,7 @@ func (p *page) row(cells ...string) {
 	for i := range cells {
 		cells[i] = Printable(cells[i])
 	}
-	_, _ = fmt.Fprintln(p.out, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	_, _ = fmt.Fprintln(p.out, strings.Join(cells, "\t"))
 }
 
 func (p *page) linef(format string, args ...any) { p.row(fmt.Sprintf(format, args...)) }
@@ -114,13 +118,7 @@ func table[T any](p *page, items []T, heading string, cells func(T) []string) {
 func (p *page) heading(s scope) { p.row(s.firstLine()) }
 
 // cell lists as many items as a table has room for.
-func cell[T ~string](items []T) string {
-	const shown = 6
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", cell(items[:shown]), len(items)-shown)
-	}
-	return cmp.Or(strings.Join(texts(items), ","), "-")
-}
+func cell[T ~string](items []T) string { return status.Abridge(texts(items)) }
 
 func texts[T ~string](items []T) []string {
 	all := []string{}

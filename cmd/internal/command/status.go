@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"landb-alias-agent/agent/reason"
+	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/status"
 	"landb-alias-agent/leader/election"
 )
@@ -101,12 +102,17 @@ func (f facts) status(nodes []string) (statusReport, error) {
 	if !r.nodesOnly {
 		r.Names, r.Nodes, r.healthy = view.Names(), view.Nodes(), view.Healthy()
 	}
-	for _, typed := range nodes {
+	for _, typed := range source.List(strings.Join(nodes, ",")) {
 		node, exists := view.Node(nodeName(typed))
 		if !exists {
 			return r, fmt.Errorf("there is no Node %q", typed)
 		}
-		r.Nodes, r.healthy = append(r.Nodes, node), r.healthy && len(node.Problems) == 0
+		if !slices.ContainsFunc(r.Nodes, func(n status.Node) bool { return n.Node == node.Node }) {
+			r.Nodes, r.healthy = append(r.Nodes, node), r.healthy && len(node.Problems) == 0
+		}
+	}
+	if r.nodesOnly && len(r.Nodes) == 0 {
+		return r, fmt.Errorf("%q names no Node", strings.Join(nodes, " "))
 	}
 	for _, node := range r.Nodes {
 		r.Approvals = append(r.Approvals, f.approvals(node.Node, node.Holds)...)

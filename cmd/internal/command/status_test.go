@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-	"text/tabwriter"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -57,11 +56,7 @@ func TestStatusShowsAHoldAndItsApproval(t *testing.T) {
 	if err != nil || r.healthy {
 		t.Fatalf("got %+v and %v", r, err)
 	}
-	var text strings.Builder
-	p := &page{tabwriter.NewWriter(&text, 0, 0, 1, ' ', 0)}
-	r.draw(p)
-	_ = p.out.Flush()
-	got := text.String()
+	got := render(r.draw)
 	const line = "kubectl annotate --overwrite node a landb.cern.ch/approve-removal=hand-1"
 	if !strings.HasPrefix(got, "No leader is alive") || strings.Count(got, "kubectl") != 1 || !strings.Contains(got, line) ||
 		!strings.Contains(got, "run the plan command") || !strings.Contains(got, `A\u001b[2J\u000aB`) || strings.Contains(got, "\x1b") {
@@ -78,8 +73,22 @@ func TestStatusOfGivenNodes(t *testing.T) {
 	if r, err := holding().status([]string{" Node/A\r"}); err != nil || !r.healthy || len(r.Nodes) != 1 || len(r.Names) > 0 {
 		t.Errorf("got %+v and %v", r, err)
 	}
-	if _, err := holding().status([]string{"a", "b\n"}); err == nil || err.Error() != `there is no Node "b\n"` {
-		t.Errorf("got %v", err)
+	if r, err := site(edge("a", nil), worker("b", nil)).status([]string{"node/a\r\nnode/b\r\n", "a,"}); err != nil || r.healthy || len(r.Nodes) != 2 {
+		t.Errorf("got %+v and %v", r, err)
+	}
+	for typed, want := range map[string]string{"a,b\x1bc": `there is no Node "b\x1bc"`, "": `"" names no Node`, " ,": `" ," names no Node`} {
+		if _, err := holding().status([]string{typed}); err == nil || err.Error() != want {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestARowWithAnEmptyLastCellKeepsTheTableAligned(t *testing.T) {
+	got := render(func(p *page) {
+		table(p, []string{"Published\t", "Stale\twhy"}, "STATE\tDETAIL", func(row string) []string { return strings.Split(row, "\t") })
+	})
+	if diff := cmp.Diff("\nSTATE      DETAIL\nPublished\nStale      why\n", got); diff != "" {
+		t.Error(diff)
 	}
 }
 
