@@ -57,10 +57,7 @@ func Approve(ctx context.Context, o Options) (Code, error) {
 	if err != nil {
 		return Failed, err
 	}
-	nodes, err := s.kube.Cluster.Nodes(ctx)
-	if len(o.Nodes) > 0 {
-		nodes, err = s.namedNodes(ctx, o.Nodes)
-	}
+	nodes, err := s.namedNodes(ctx, o.Nodes)
 	if err != nil {
 		return Failed, err
 	}

@@ -22,8 +22,11 @@ func nodeName(typed string) string {
 	return strings.TrimPrefix(strings.ToLower(source.Unquote(typed)), "node/")
 }
 
-// namedNodes returns each of the Nodes once. An argument may be a list, as from a quoted "$(kubectl get nodes -o name)".
+// namedNodes returns each of the Nodes once, or with no argument all. An argument may be a list, as from a quoted "$(kubectl get nodes -o name)".
 func (s session) namedNodes(ctx context.Context, typed []string) (nodes []desired.Node, err error) {
+	if len(typed) == 0 {
+		return s.kube.Cluster.Nodes(ctx)
+	}
 	for _, item := range source.List(strings.Join(typed, ",")) {
 		node, exists, err := s.kube.Cluster.Node(ctx, nodeName(item))
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"landb-alias-agent/agent/backoff"
 	"landb-alias-agent/agent/claim"
@@ -75,11 +76,10 @@ func Withdraw(ctx context.Context, o Options) (Code, error) {
 		return Failed, err
 	}
 	r := withdrawReport{w.scope, strings.Join(w.Nodes, ","), w.Nodes, ended, message, w.progress.Stranded}
-	code := Differs
 	if slices.Contains([]outcome{drainable, nothingToDo, undone, onlyPreviews}, ended) {
-		code = Fine
+		return Fine, o.print(r, r.draw)
 	}
-	return code, o.print(r, r.draw)
+	return Differs, o.print(r, r.draw)
 }
 
 func (w *withdrawal) run(ctx context.Context) (outcome, string, error) {
@@ -90,10 +90,8 @@ func (w *withdrawal) run(ctx context.Context) (outcome, string, error) {
 	if err != nil {
 		return "", "", err
 	}
-	if !w.o.Undo {
-		if refusal, err := w.check(ctx, f); err != nil || refusal.Reason != "" {
-			return outcome(refusal.Reason), "Nothing was changed: " + refusal.Message + ". Mend that, or go on with --force.", err
-		}
+	if refusal, err := w.check(ctx, f); err != nil || refusal.Reason != "" {
+		return outcome(refusal.Reason), "Nothing was changed: " + refusal.Message + ". Mend that, or go on with --force.", err
 	}
 	values := map[string]*string{}
 	for _, name := range w.Nodes {
@@ -172,11 +170,7 @@ func (w *withdrawal) read(ctx context.Context, sources bool) (f withdraw.Facts, 
 	if f.Now = time.Now(); err != nil || sources {
 		return f, err
 	}
-	names := slices.Clone(w.Nodes)
-	for name := range claim.Claiming(f.Leases) {
-		names = append(names, name)
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for _, name := range sets.List(sets.KeySet(claim.Claiming(f.Leases)).Insert(w.Nodes...)) {
 		node, exists, err := w.kube.Cluster.Node(ctx, name)
 		if err != nil {
 			return f, err
@@ -188,14 +182,14 @@ func (w *withdrawal) read(ctx context.Context, sources bool) (f withdraw.Facts, 
 }
 
 func (w *withdrawal) check(ctx context.Context, f withdraw.Facts) (refusal withdraw.Refusal, err error) {
+	if w.o.Force || w.o.Undo {
+		return refusal, nil
+	}
 	var elsewhere withdraw.Elsewhere
-	if w.All && !w.o.Force {
+	if w.All {
 		elsewhere, err = w.lookElsewhere(ctx, f)
 	}
-	if err != nil || w.o.Force {
-		return refusal, err
-	}
-	return w.Check(f, elsewhere), nil
+	return w.Check(f, elsewhere), err
 }
 
 // lookElsewhere asks Nova, and under --resolve DNS, which is then enough.

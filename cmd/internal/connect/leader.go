@@ -6,12 +6,11 @@ import (
 	"fmt"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
-	"k8s.io/utils/ptr"
 
+	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/cmd/internal/settings"
 	"landb-alias-agent/leader/election"
 )
@@ -57,8 +56,6 @@ func (k *Kubernetes) LeaderLock() resourcelock.Interface {
 type Leader struct {
 	// Exists is set if there is such a Lease, so that agents run or once did.
 	Exists bool
-	// Node is empty while the Lease is vacant. Its agent may have died since it last renewed.
-	Node string
 	// Settings are those of the holder, or of the one that vacated the Lease. They are nil if it recorded none.
 	Settings settings.Values
 }
@@ -66,15 +63,14 @@ type Leader struct {
 // Leader reads the leader's Lease once.
 func (k *Kubernetes) Leader(ctx context.Context) (Leader, error) {
 	lease, err := k.Coordination.Leases(k.settings.Namespace).Get(ctx, election.LeaseName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) { // not a proxy's page
+	if claim.IsNotFound(err) {
 		return Leader{}, nil
 	} else if err != nil {
 		return Leader{}, fmt.Errorf("reading the agents' settings: %w", err)
 	}
-	found := Leader{Exists: true, Node: ptr.Deref(lease.Spec.HolderIdentity, "")}
 	var r record
-	if json.Unmarshal([]byte(lease.Annotations[settingsAnnotation]), &r) == nil {
-		found.Settings = r.Settings
+	if json.Unmarshal([]byte(lease.Annotations[settingsAnnotation]), &r) != nil {
+		r = record{}
 	}
-	return found, nil
+	return Leader{Exists: true, Settings: r.Settings}, nil
 }
