@@ -3,8 +3,10 @@ package source
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	gatewayv1 "sigs.k8s.io/gateway-api/apis/v1"
 
@@ -33,7 +35,7 @@ type Gateway struct {
 	source    *Source
 	listeners []listener
 	// allowsSets is where a Gateway takes ListenerSets from.
-	allowsSets gatewayv1.FromNamespaces
+	allowsSets namespaces
 	// acceptedBy is the Gateway that has accepted a ListenerSet.
 	acceptedBy parent
 }
@@ -44,13 +46,40 @@ type listener struct {
 	port     gatewayv1.PortNumber
 	// kinds is the kinds of route that it takes.
 	kinds []string
-	// anyNamespace is set for a namespace selector too, since checking one would need the right to read every Namespace.
-	anyNamespace bool
+	// from is where it takes them from.
+	from namespaces
 }
 
-func readListener(l gatewayv1.Listener) listener {
+// namespaces are those from which a Gateway or a listener lets other objects attach. The zero value has none.
+type namespaces struct{ byName labels.Selector }
+
+// readNamespaces keeps of a selector only the terms on a namespace's name. It takes
+// the rest on trust, since checking those would need the right to read every Namespace.
+func readNamespaces(from gatewayv1.FromNamespaces, selector *metav1.LabelSelector, own string) namespaces {
+	switch from {
+	case gatewayv1.NamespacesFromAll:
+		return namespaces{labels.Everything()}
+	case gatewayv1.NamespacesFromSame:
+		return namespaces{labels.SelectorFromSet(labels.Set{corev1.LabelMetadataName: own})}
+	case gatewayv1.NamespacesFromSelector:
+		if whole, err := metav1.LabelSelectorAsSelector(selector); err == nil {
+			terms, _ := whole.Requirements()
+			terms = slices.DeleteFunc(terms, func(term labels.Requirement) bool { return term.Key() != corev1.LabelMetadataName })
+			return namespaces{labels.NewSelector().Add(terms...)}
+		}
+	default:
+	}
+	return namespaces{}
+}
+
+func (n namespaces) include(namespace string) bool {
+	return n.byName != nil && n.byName.Matches(labels.Set{corev1.LabelMetadataName: namespace})
+}
+
+func readListener(l gatewayv1.Listener, namespace string) listener {
 	allowed := ptr.Deref(l.AllowedRoutes, gatewayv1.AllowedRoutes{})
-	from := ptr.Deref(ptr.Deref(allowed.Namespaces, gatewayv1.RouteNamespaces{}).From, gatewayv1.NamespacesFromSame)
+	rule := ptr.Deref(allowed.Namespaces, gatewayv1.RouteNamespaces{})
+	from := readNamespaces(ptr.Deref(rule.From, gatewayv1.NamespacesFromSame), rule.Selector, namespace)
 	var kinds []string
 	for _, k := range allowed.Kinds {
 		kinds = append(kinds, string(k.Kind))
@@ -62,14 +91,14 @@ func readListener(l gatewayv1.Listener) listener {
 	case l.Protocol == gatewayv1.HTTPProtocolType, l.Protocol == gatewayv1.HTTPSProtocolType:
 		kinds = []string{"HTTPRoute", "GRPCRoute"}
 	}
-	return listener{l.Name, string(ptr.Deref(l.Hostname, "")), l.Port, kinds, from != gatewayv1.NamespacesFromSame}
+	return listener{l.Name, string(ptr.Deref(l.Hostname, "")), l.Port, kinds, from}
 }
 
 func (r Reader) readListeners(apiVersion, kind string, o metav1.Object, class gatewayv1.ObjectName, listeners []gatewayv1.Listener) *Gateway {
 	g := &Gateway{}
 	var hosts []string
 	for i, l := range listeners {
-		g.listeners = append(g.listeners, readListener(l))
+		g.listeners = append(g.listeners, readListener(l, o.GetNamespace()))
 		hosts = append(hosts, g.listeners[i].hostname)
 	}
 	g.source = r.read(apiVersion, kind, o, string(class), hosts)
@@ -80,7 +109,7 @@ func (r Reader) readListeners(apiVersion, kind string, o metav1.Object, class ga
 func (r Reader) ReadGateway(gateway *gatewayv1.Gateway) *Gateway {
 	g := r.readListeners(gateway.APIVersion, GatewayKind, gateway, gateway.Spec.GatewayClassName, gateway.Spec.Listeners)
 	if allowed := gateway.Spec.AllowedListeners; allowed != nil && allowed.Namespaces != nil {
-		g.allowsSets = ptr.Deref(allowed.Namespaces.From, "")
+		g.allowsSets = readNamespaces(ptr.Deref(allowed.Namespaces.From, ""), allowed.Namespaces.Selector, gateway.Namespace)
 	}
 	return g
 }
@@ -102,12 +131,6 @@ func (r Reader) ReadListenerSet(set *gatewayv1.ListenerSet) *Gateway {
 func (g *Gateway) key() parent {
 	o := g.source.Object
 	return parent{gatewayv1.GroupName, o.Kind, o.Namespace, o.Name}
-}
-
-// allows takes a namespace selector on trust, as a listener's is.
-func (g *Gateway) allows(set *Gateway) bool {
-	return g.allowsSets == gatewayv1.NamespacesFromAll || g.allowsSets == gatewayv1.NamespacesFromSelector ||
-		g.allowsSets == gatewayv1.NamespacesFromSame && g.key().namespace == set.key().namespace
 }
 
 // answer is what a controller says in the condition Accepted.
@@ -143,7 +166,7 @@ func GatewaySources(gateways []*Gateway, routes []*Route) []*Source {
 	for _, g := range gateways {
 		if g.key().kind == ListenerSetKind {
 			g = &Gateway{source: new(*g.source), listeners: g.listeners, acceptedBy: g.acceptedBy}
-			if owner := parents[g.acceptedBy]; owner != nil && owner.allows(g) {
+			if owner := parents[g.acceptedBy]; owner != nil && owner.allowsSets.include(g.key().namespace) {
 				g.source.Classes, parents[g.key()] = owner.source.Classes, g
 			} else {
 				g.source.Obstacle = reason.NoListenerSet

@@ -33,6 +33,7 @@ func served(kind string, gateways []*Gateway, routes ...*Route) string {
 
 func TestRoutes(t *testing.T) {
 	const web, wild = `{name: web, protocol: HTTP}`, `{protocol: HTTP, hostname: "*.x.cern.ch"}`
+	const others = `{protocol: HTTP, allowedRoutes: {namespaces: {from: Selector, selector: {matchLabels: {kubernetes.io/metadata.name: other}}}}}`
 	for name, tc := range map[string]struct{ listeners, kind, metadata, hostnames, ref, answer, want string }{
 		"a listener with no hostname takes any":         {listeners: web, hostnames: "a.cern.ch", want: "ours: a"},
 		"a wildcard listener narrows the route":         {listeners: wild, hostnames: "a.b.x.cern.ch, x.cern.ch", want: "ours: a.b.x; none: x"},
@@ -45,6 +46,8 @@ func TestRoutes(t *testing.T) {
 		"only listeners of the route's protocol count": {
 			listeners: `{protocol: TLS, hostname: a.cern.ch}, ` + web, kind: "TLSRoute", hostnames: "a.cern.ch, b.cern.ch", want: "ours: a; none: b",
 		},
+		"only listeners that select the namespace count": {listeners: others + ", " + wild, hostnames: "a.cern.ch, a.x.cern.ch", want: "ours: a.x; none: a"},
+		"unless the controller accepts it all the same":  {listeners: others, hostnames: "a.cern.ch", want: "ours: a"},
 		"not accepted":                           {listeners: web, hostnames: "a.cern.ch", answer: no("NotAllowedByListeners"), want: "none: a"},
 		"accepted by a Service of the same name": {listeners: web, hostnames: "a.cern.ch", ref: `group: "", kind: Service`, want: "UnknownParent: a"},
 		"accepted in another namespace":          {listeners: web, hostnames: "a.cern.ch", ref: "namespace: other", want: "none: a"},
@@ -58,6 +61,7 @@ func TestRoutes(t *testing.T) {
 		"and the listener with it":   {listeners: web, hostnames: "a.cern.ch", ref: "sectionName: web", answer: no("NoMatchingParent"), want: "ours keeps: a"},
 		"no listener has the name":   {listeners: web, hostnames: "a.cern.ch", ref: "sectionName: gone", answer: no("NoMatchingParent"), want: "none: a"},
 		"none has the hostname":      {listeners: wild, hostnames: "a.cern.ch", answer: no("NoReadyListeners"), want: "none: a"},
+		"none selects the namespace": {listeners: others, hostnames: "a.cern.ch", answer: no("NoReadyListeners"), want: "none: a"},
 		"none takes the kind":        {listeners: web, kind: "TLSRoute", hostnames: "a.cern.ch", answer: no("NoReadyListeners"), want: "none: a"},
 	} {
 		// The Gateway opts out, which hides no route.
@@ -75,6 +79,11 @@ func TestListenerSets(t *testing.T) {
 	for _, tc := range []struct{ from, namespace, answer, want string }{
 		{"All", "team", yes, "ours: a b"},
 		{"Selector", "team", yes, "ours: a b"},
+		{"Selector, selector: {matchLabels: {edge: x}}", "team", yes, "ours: a b"},
+		{"Selector, selector: {matchLabels: {edge: x, kubernetes.io/metadata.name: team}}", "team", yes, "ours: a b"},
+		{"Selector, selector: {matchLabels: {edge: x, kubernetes.io/metadata.name: other}}", "team", yes, "NoListenerSet: a b"},
+		{"Selector, selector: {matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [team]}]}", "team", yes, "NoListenerSet: a b"},
+		{"Selector, selector: {matchExpressions: [{key: edge, operator: Near}]}", "team", yes, "NoListenerSet: a b"},
 		{"Same", "infra", yes, "ours: a b"},
 		{"Same", "team", yes, "NoListenerSet: a b"},
 		{"None", "infra", yes, "NoListenerSet: a b"},

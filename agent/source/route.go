@@ -128,7 +128,7 @@ func (r *Route) listeners(g *Gateway, a attachment) []listener {
 	for _, l := range g.listeners {
 		if cmp.Or(a.section, l.name) == l.name && cmp.Or(a.port, l.port) == l.port {
 			named = append(named, l)
-			if slices.Contains(l.kinds, r.source.Object.Kind) && (l.anyNamespace || r.source.Object.Namespace == a.namespace) {
+			if slices.Contains(l.kinds, r.source.Object.Kind) && l.from.include(r.source.Object.Namespace) {
 				allowing = append(allowing, l)
 			}
 		}
