@@ -1,12 +1,15 @@
 {{/*
-The first packaged chart had its own tag and digest among its values, and
---reuse-values hands them on for good. This gives image.tag if it is that one:
-the values are that chart's, which had no updateStrategy, and the tag is the
-version of the chart that is installed. From then on the DaemonSet remembers it.
+The first packaged chart had its own tag among its values, and --reuse-values
+hands it on for good. This gives image.tag if it is that one: the values are
+that chart's, which had no updateStrategy, and the tag is the version of the
+chart that is installed. From then on the DaemonSet remembers it. A pushed chart
+adds the digest, so there a tag without one is the user's. The checkout's chart
+has no image to put in its place.
 */}}
 {{- define "landb.inheritedTag" -}}
 {{- $tag := toString (.Values.image).tag }}
-{{- if and .Release.IsUpgrade (contains "@" $tag) }}
+{{- $own := index .Chart.Annotations "landb.cern.ch/image-tag" }}
+{{- if and .Release.IsUpgrade (ne $own "dev") (or (contains "@" $tag) (not (contains "@" $own))) }}
   {{- $installed := (lookup "apps/v1" "DaemonSet" .Release.Namespace (include "landb.name" .)).metadata }}
   {{- $chart := splitList "@" $tag | first | trimPrefix "v" | print .Chart.Name "-" }}
   {{- $remembered := eq $tag (get (($installed).annotations | default dict) "landb.cern.ch/inherited-tag") }}
