@@ -59,7 +59,6 @@ type Node struct {
 
 // These match what can be an item of a Node's lists.
 var (
-	setName   = regexp.MustCompile(`^[^#\pC"\[\]{}][^\pC"\[\]{}]*$`)
 	className = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]*$`)
 	holdID    = regexp.MustCompile(`^(hand|hold)-[0-9a-z]+$`)
 )
@@ -102,7 +101,7 @@ func (n *Node) readDeclarations(o *corev1.Node) {
 	check(text, valid || n.WithdrawAlways, reason.BadWithdrawal)
 
 	text, n.DeclaresSets = source.Declared(o, source.SetAnnotation)
-	n.Sets = slices.DeleteFunc(source.Sets(text), func(set string) bool { return !check(set, setName.MatchString(set), reason.BadSet) })
+	n.Sets = slices.DeleteFunc(source.Sets(text), func(set string) bool { return !check(set, source.IsSet(set), reason.BadSet) })
 	text, _ = source.Declared(o, source.PoolAnnotation)
 	n.Pool = source.ParseClasses(text)
 	for _, class := range n.Pool { // one that cannot be read matches nothing, but still narrows

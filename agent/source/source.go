@@ -146,7 +146,7 @@ func (r Reader) ReadIngress(ingress *networkingv1.Ingress) *Source {
 	// Controllers disagree on whether the field or the annotation wins, so both count.
 	classes := ingress.Annotations[ingressClassAnnotation]
 	if field := ingress.Spec.IngressClassName; field != nil {
-		classes = *field + "," + classes
+		classes = *field + "\n" + classes
 	}
 	var hosts []string
 	for _, rule := range ingress.Spec.Rules {

@@ -7,9 +7,11 @@ import (
 )
 
 var (
-	comment     = regexp.MustCompile(`(^|\s)#`)
-	commentLine = regexp.MustCompile(`^\s*#`)
-	dash        = regexp.MustCompile(`(^|\s)-\s`)
+	comment = regexp.MustCompile(`(^|\s)#|#\s`)
+	// setComment spares names such as "ROOM #2" and "C# BUILDS".
+	setComment = regexp.MustCompile(`^\s*#|\s#(\s|$)`)
+	dash       = regexp.MustCompile(`(^|\s)-\s`)
+	notASet    = regexp.MustCompile(`^#|[\pC"\[\]{}]|['’”]\s+['‘“]`)
 )
 
 // List reads a list as people type it: on one line or many, as JSON or as YAML. Items
@@ -18,13 +20,16 @@ func List(text string) []string { return split(text, comment, strings.Fields) }
 
 // Sets is List for items that may have spaces inside.
 func Sets(text string) []string {
-	return split(text, commentLine, func(part string) []string {
+	return split(text, setComment, func(part string) []string {
 		if part = Unquote(part); dash.MatchString(part) && part[0] == '-' {
 			return dash.Split(part, -1) // YAML may have folded the lines into one
 		}
 		return []string{part}
 	})
 }
+
+// IsSet reports whether an item of Sets can be the name of one: it is no comment, and has no list syntax left in it.
+func IsSet(item string) bool { return !notASet.MatchString(item) }
 
 // split leaves a comment whole, so that it is reported and none of its words becomes an item.
 func split(text string, comment *regexp.Regexp, words func(string) []string) []string {

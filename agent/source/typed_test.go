@@ -64,14 +64,32 @@ func TestWhatIsNoListSyntaxStaysInItsItem(t *testing.T) {
 		" , [] ,''\n-":             nil,
 		`sh"op,-a,b#c`:             {`sh"op`, "-a", "b#c"},
 		"a # the old shop, b\nc":   {"a", "# the old shop, b", "c"},
+		"a,# the old shop":         {"a", "# the old shop"},
 		"- a\n# - b.cern.ch\n- c ": {"a", "# - b.cern.ch", "c"},
 	} {
 		if got := List(text); !slices.Equal(got, want) {
 			t.Errorf("List(%q) = %q, want %q", text, got, want)
 		}
 	}
-	if got, want := Sets("IT - WEB\n # A, B"), []string{"IT - WEB", "# A, B"}; !slices.Equal(got, want) {
-		t.Errorf("got %q, want %q", got, want)
+}
+
+func TestWhatCannotBeASetIsToldFromOne(t *testing.T) {
+	for text, want := range map[string]string{
+		"IT - WEB\n # A, B":               "<IT - WEB> # A, B",
+		"- WEB ONE # front, old\n- DB #":  "<WEB ONE> # front, old <DB> #",
+		"ROOM #2, C# BUILDS, ANN'S HOSTS": "<ROOM #2> <C# BUILDS> <ANN'S HOSTS>",
+		`"A" "B", 'C' 'D', “E” “F”`:       `A" "B C' 'D E” “F`,
+		"WEB [PROD], A\tB":                "WEB [PROD A\tB",
+	} {
+		items := Sets(text)
+		for i, item := range items {
+			if IsSet(item) {
+				items[i] = "<" + item + ">"
+			}
+		}
+		if got := strings.Join(items, " "); got != want {
+			t.Errorf("Sets(%q) gives %q, want %q", text, got, want)
+		}
 	}
 }
 

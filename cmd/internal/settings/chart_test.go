@@ -66,7 +66,7 @@ var grammars = map[string]grammar{
 	"ports":          {pattern: aPort, numbers: []int{1, 65535}},
 	"reasons":        {pattern: `cordon|exclude-label|deletion|network-unavailable`},
 	"Services":       {pattern: dnsLabel + `/` + dnsLabel},
-	"sets":           {pattern: `[^,;\r\n]+`, maxLength: 255},
+	"sets":           {pattern: `[ -+\--:<-~À-ɏ]+`, maxLength: 255, except: `["\[\]{}\t\f]|'\s+'|\s#(\s|[,;']|$)|(^|[,;\r\n'-])\s*#`},
 	"time":           {pattern: `0|` + timeSpan + `{1,4}`, numbers: []int{0, 0}},
 
 	"dns-server":           {pattern: hostName + `:` + aPort},

@@ -89,7 +89,12 @@ type list struct {
 }
 
 func (l *list) Set(text string) error {
-	l.given = l.split(strings.Join(append(l.given, l.split(text)...), ","))
+	l.given = l.split(strings.Join(append(l.given, text), "\n"))
+	for _, item := range l.given {
+		if strings.HasPrefix(item, "#") { // between commas, its words would be items
+			return fmt.Errorf("%q: leave comments out", item)
+		}
+	}
 	return l.Value.Set(strings.Join(l.given, ","))
 }
 

@@ -168,7 +168,13 @@ func sets(text string) ([]string, error) {
 	if utf8.RuneCountInString(text) > landb.MaxValue {
 		return nil, fmt.Errorf("it must be at most %d characters", landb.MaxValue)
 	}
-	return source.Sets(text), nil
+	names := source.Sets(text)
+	for _, name := range names {
+		if !source.IsSet(name) {
+			return nil, fmt.Errorf("%q cannot be the name of a set; part several with commas", name)
+		}
+	}
+	return names, nil
 }
 
 func annotationKey(text string) (string, error) {
