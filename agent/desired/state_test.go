@@ -168,6 +168,15 @@ func TestNamesOfANodesOwn(t *testing.T) {
 	}
 }
 
+func TestANodeThatIsDownLosesItsHostOnlyToAnother(t *testing.T) {
+	for theirs, want := range map[string]string{"theirs": "mine", "mine": "NameTaken"} {
+		nodes := []Node{{Name: "a", Ingress: true, Host: "mine"}, {Name: "b", Ready: true, Ingress: true, Host: theirs}}
+		if got := carries(Policy{}, Inputs{Nodes: nodes}); got != want {
+			t.Errorf("beside a node with the host %s: got %q, want %q", theirs, got, want)
+		}
+	}
+}
+
 func TestHostNumber(t *testing.T) {
 	template, err := ParseTemplate("{nodeName}-{nodeId}0.cern.ch")
 	if err != nil {

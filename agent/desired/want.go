@@ -1,6 +1,7 @@
 package desired
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -31,10 +32,7 @@ func (s *State) Want(node Node) Want {
 	}
 	for _, text := range node.Aliases {
 		entry, why := source.ParseAlias(text)
-		if why == "" {
-			why = w.conflict(entry.Name)
-		}
-		w.add(text, entry, why)
+		w.add(text, entry, cmp.Or(why, w.conflict(entry.Name)))
 	}
 	w.fixed = landb.Sorted(w.fixed)
 	return w
@@ -42,15 +40,11 @@ func (s *State) Want(node Node) Want {
 
 func (w *Want) add(text string, entry landb.Entry, why reason.Reason) bool {
 	if why != "" {
-		w.skip(text, why)
+		w.skipped = append(w.skipped, source.Skip{Value: text, Object: w.Node.Object(), Reason: why})
 		return false
 	}
 	w.fixed = append(w.fixed, entry)
 	return true
-}
-
-func (w *Want) skip(value string, why reason.Reason) {
-	w.skipped = append(w.skipped, source.Skip{Value: value, Object: w.Node.Object(), Reason: why})
 }
 
 // parseOwnHost reads HostAnnotation, where a name with no dot is in the domain.
@@ -63,15 +57,18 @@ func parseOwnHost(host string) (landb.Name, reason.Reason) {
 
 func (w Want) ownHost() (landb.Name, reason.Reason) {
 	name, why := parseOwnHost(w.Node.Host)
-	switch {
-	case why != "":
-		return name, why
-	case !w.Node.Ingress:
-		return name, reason.NotIngressNode
-	case w.state.reserved[name] != w.Node.Name:
-		return name, reason.NameTaken
+	if !w.Node.Ingress {
+		return name, cmp.Or(why, reason.NotIngressNode)
 	}
-	return name, w.conflict(name)
+	return name, cmp.Or(why, w.hostConflict(name))
+}
+
+// hostConflict is conflict for a host, which only one node can have.
+func (w Want) hostConflict(name landb.Name) reason.Reason {
+	if holder, reserved := w.state.reserved[name]; reserved && holder != w.Node.Name {
+		return reason.NameTaken
+	}
+	return w.conflict(name)
 }
 
 // conflict returns why the node cannot have a name of its own. Off the ingress
@@ -96,13 +93,7 @@ func (w Want) TemplateHost(number landb.Suffix) (landb.Name, reason.Reason) {
 		return "", ""
 	}
 	name := w.state.policy.HostTemplate.render(w.Node, number)
-	if why := source.CheckName(string(name)); why != "" {
-		return name, why
-	}
-	if holder, reserved := w.state.reserved[name]; reserved && holder != w.Node.Name {
-		return name, reason.NameTaken
-	}
-	return name, w.conflict(name)
+	return name, cmp.Or(source.CheckName(string(name)), w.hostConflict(name))
 }
 
 // HostNumber returns the {nodeId} under which the template gives the node this name, if there is one.
