@@ -184,8 +184,12 @@ func (c *cleanup) readLeases(ctx context.Context) error {
 	return nil
 }
 
-// ping takes a change to the Lease for an answer.
+// ping takes a change to the Lease for an answer. An ingress node that has returned and claimed a number
+// needs no asking: it has no use for the Lease that had its report meanwhile.
 func (c *cleanup) ping(ctx context.Context) error {
+	if last := len(c.own) - 1; c.node.Ingress && last > 0 && !c.own[last].IsClaim() {
+		return c.revoke(ctx, c.own[last])
+	}
 	for _, lease := range c.own {
 		if !lease.Pinged && c.found(func(f finding) bool { return f.ping && f.node == c.node.Name }) {
 			if _, err := c.config.Leases.Update(ctx, lease.WithPing()); err != nil && !errors.Is(err, claim.ErrConflict) {

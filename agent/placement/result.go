@@ -92,7 +92,8 @@ func (e *evaluation) newReport() Report {
 	if e.State.SourcesUnknown() && e.hasShared { // what other settings would drop is yet to be seen
 		r.Settings = cmp.Or(e.last.Settings, r.Settings)
 	}
-	if !e.node.Ready && !e.kept && len(e.server.Sets) == 0 || !e.node.Ingress && !e.Now.Before(r.LastShared.Add(e.policy.DNSLag)) {
+	// A node with no claim needs a Lease for this alone, and so keeps it only while DNS may lead there.
+	if (!e.node.Ingress || !e.node.Ready && !e.kept) && !e.Now.Before(r.LastShared.Add(e.policy.DNSLag)) {
 		r.LastShared = time.Time{}
 	}
 	groups := map[Decision]int{}

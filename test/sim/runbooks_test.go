@@ -78,6 +78,60 @@ func TestANodeGroupIsReplacedWithoutItsSet(t *testing.T) {
 	}
 }
 
+func TestWithdrawWaitsOutTheRestOfTheLag(t *testing.T) {
+	cordon := func(r *rig) { r.cordon("n1", true) }
+	unlabel := func(r *rig) { r.edit("n1", func(n *node) { n.labelled = false }) }
+	exclude := func(r *rig) { r.edit("n1", func(n *node) { n.excluded = true }) }
+	ready := func(is bool) func(*rig) { return func(r *rig) { r.setReady("n1", is) } }
+	kill, die, restart := func(r *rig) { r.kill("n1") }, func(r *rig) { r.die("n1") }, func(r *rig) { r.restart("n1") }
+	for name, c := range map[string]struct {
+		// The first steps make the server let go, and the others follow a minute later.
+		first, then []func(*rig)
+		// undated is set if the leader dates that late, or no report does any more, so that the wait may be longer.
+		undated bool
+	}{
+		"cordoned":                         {first: steps(cordon)},
+		"cordoned, then a restart":         {first: steps(cordon), then: steps(restart)},
+		"cordoned, with no agent":          {first: steps(kill, cordon), undated: true},
+		"unlabelled":                       {first: steps(unlabel)},
+		"unlabelled, then a restart":       {first: steps(unlabel), then: steps(restart)},
+		"unlabelled, with no agent":        {first: steps(kill, unlabel)},
+		"unlabelled, with no guard":        {first: steps(func(r *rig) { r.roll((*settings).unguarded); r.wait(time.Minute) }, unlabel)},
+		"unlabelled, then NotReady":        {first: steps(unlabel), then: steps(die), undated: true},
+		"excluded":                         {first: steps(exclude)},
+		"excluded, with no agent":          {first: steps(kill, exclude)},
+		"excluded while NotReady":          {first: steps(die, exclude), undated: true},
+		"cleared for being NotReady":       {first: steps(die), undated: true},
+		"NotReady, and then unlabelled":    {first: steps(die), then: steps(unlabel), undated: true},
+		"unlabelled while down, and back":  {first: steps(die), then: steps(unlabel, ready(true), restart), undated: true},
+		"cleared by its agent, unlabelled": {first: steps(ready(false)), then: steps(unlabel), undated: true},
+	} {
+		for _, ago := range []time.Duration{5 * time.Minute, 20 * time.Minute} {
+			t.Run(fmt.Sprint(name, " ", ago, " ago"), func(t *testing.T) {
+				story(t, func(t *testing.T, r *rig) {
+					servers := r.cluster(2, "a")
+					for _, step := range c.first {
+						step(r)
+					}
+					r.within(commandTimeout, r.resolves("a", servers[0]))
+					r.wait(time.Minute)
+					for _, step := range c.then {
+						step(r)
+					}
+					r.wait(ago - time.Minute)
+					began, rest := time.Now(), max(dnsLag-ago, 0)
+					r.withdraw(withdraw.Withdrawal{Nodes: []string{"n1"}})
+					if took := time.Since(began); took < rest-time.Second || !c.undated && took > rest+time.Minute {
+						t.Errorf("it took %s, with %s of the lag left", took, rest)
+					}
+				})
+			})
+		}
+	}
+}
+
+func steps(all ...func(*rig)) []func(*rig) { return all }
+
 func (d *drill) step(what string, do func()) {
 	began := time.Now()
 	do()
