@@ -38,12 +38,16 @@ type Elsewhere struct {
 func Everything(f Facts) Withdrawal {
 	w, reports := Withdrawal{All: true}, claim.Reports(f.Nodes, f.Leases)
 	for _, node := range f.Nodes {
-		if r := reports[node.Name]; node.Ingress || node.WithdrawAlways || r.HasShared() || r != nil && !r.LastShared.IsZero() {
+		if node.WithdrawAlways || mayBeInDNS(node, reports[node.Name]) {
 			w.Nodes = append(w.Nodes, node.Name)
 		}
 	}
 	slices.Sort(w.Nodes)
 	return w
+}
+
+func mayBeInDNS(node desired.Node, r *placement.Report) bool {
+	return node.Ingress || r != nil && (r.HasShared() || !r.LastShared.IsZero())
 }
 
 // Names returns the shared names that stopping a node would harm, wherever they are in the cluster.
@@ -78,7 +82,7 @@ func (w Withdrawal) Check(f Facts, elsewhere Elsewhere) Refusal {
 	}
 	for _, node := range f.Nodes {
 		r := reports[node.Name]
-		if !slices.Contains(w.Nodes, node.Name) || node.WithdrawAlways && !w.All || !node.Ingress && !r.HasShared() {
+		if !slices.Contains(w.Nodes, node.Name) || node.WithdrawAlways && !w.All || !mayBeInDNS(node, r) {
 			continue
 		}
 		sets := slices.Clone(node.Sets)
@@ -100,15 +104,19 @@ func (w Withdrawal) Check(f Facts, elsewhere Elsewhere) Refusal {
 }
 
 // staysInPool reports whether some remaining node has the set, wherever the node's names may go:
-// to each of its pools, and there to the nodes that serve before those that do not.
+// to each of its pools, and there to the nodes that serve, and then to those that want traffic.
 func (w Withdrawal) staysInPool(node desired.Node, set string, nodes []desired.Node, reports map[string]*placement.Report) bool {
 	serves := func(n desired.Node) bool { return reports[n.Name] != nil && reports[n.Name].Serves() }
+	wants := func(n desired.Node) bool { return n.Withdrawal(desired.WantsTraffic) == nil }
+	better := func(a, b desired.Node) bool {
+		return serves(a) && !serves(b) || serves(a) == serves(b) && wants(a) && !wants(b)
+	}
 	remaining := slices.DeleteFunc(slices.Clone(nodes), func(n desired.Node) bool {
 		return !n.Ingress || !n.Ready || n.Withdrawal(desired.IsStaying) != nil || slices.Contains(w.Nodes, n.Name) || !node.SharesPool(n)
 	})
 	for _, heir := range remaining {
 		if !slices.ContainsFunc(remaining, func(n desired.Node) bool {
-			return keepsSet(reports[n.Name], set) && heir.SharesPool(n) && (serves(n) || !serves(heir))
+			return keepsSet(reports[n.Name], set) && heir.SharesPool(n) && !better(heir, n)
 		}) {
 			return false
 		}

@@ -63,6 +63,9 @@ func pinged(m *machine)     { m.leases[0].Pinged = true }
 
 func always(m *machine) { m.WithdrawAlways = true }
 
+// avoided gives a node the label by which it wants no traffic.
+func avoided(m *machine) { m.Withdrawals = []*desired.Withdrawal{{Question: desired.WantsTraffic}} }
+
 func inPool(classes ...source.Class) func(*machine) {
 	return func(m *machine) { m.Pool = classes }
 }
@@ -222,6 +225,10 @@ func TestMayItBegin(t *testing.T) {
 		"in one of two pools":    {w: old, site: site(edge("old", web).with(inPool("a", "b")), edge("a", web).with(inPool("a")), edge("b", bare).with(inPool("b"))), want: SetMissing},
 		"in both pools":          {w: old, site: site(edge("old", web).with(inPool("a", "b")), edge("a", web).with(inPool("a")), edge("b", web).with(inPool("b")))},
 		"on one of a pool":       {w: old, site: site(edge("old", web), edge("new", web), edge("other", bare))},
+		"on one that is avoided": {w: old, site: site(edge("old", web), edge("new", web).with(avoided), edge("other", bare)), want: SetMissing},
+		"not on the avoided one": {w: old, site: site(edge("old", web), edge("new", web), edge("other", bare).with(avoided))},
+		"all are avoided":        {w: old, site: site(edge("old", web), edge("new", web).with(avoided))},
+		"just unlabelled":        {w: old, site: site(edge("old", placement.Report{Sets: web.Sets, LastShared: agentNow}).with(unlabelled, noClaim), edge("new", bare)), want: SetMissing},
 		"a worker's set":         {w: old, site: site(edge("old", placement.Report{Sets: web.Sets}).with(unlabelled))},
 
 		"all, served outside":       {w: all, site: site(edge("old", web)), elsewhere: outside(green)},
