@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,24 +17,6 @@ import (
 	"landb-alias-agent/leader"
 )
 
-// verdict is how a server stands in plan and release.
-type verdict string
-
-const (
-	inSync     verdict = "InSync"
-	changes    verdict = "Changes"
-	incomplete verdict = "Incomplete"
-	kept       verdict = "Kept"
-	delayed    verdict = "Delayed"
-	held       verdict = "Held"
-	blocked    verdict = "WithdrawalBlocked"
-	withdrawn  verdict = "Withdrawn"
-	notOurs    verdict = "NotOurs"
-	forgotten  verdict = "Forgotten"
-	released   verdict = "Released"
-	failed     verdict = "Error"
-)
-
 type contents struct {
 	Aliases []string `json:"aliases"`
 	Sets    []string `json:"sets"`
@@ -46,7 +27,7 @@ type change struct {
 	ServerID   nova.ServerID   `json:"serverID"`
 	ServerName string          `json:"serverName"`
 	Owner      landb.ClusterID `json:"owner"`
-	Status     verdict         `json:"status"`
+	Status     preview.Verdict `json:"status"`
 	Message    string          `json:"message"`
 	Current    contents        `json:"current"`
 	Add        contents        `json:"add"`
@@ -58,7 +39,7 @@ type change struct {
 func newChange(server nova.Server, outcome landb.Metadata) change {
 	have, diff := server.Metadata, landb.Compare(server.Metadata, outcome)
 	return change{
-		ServerID: server.ID, ServerName: server.Name, Owner: have.Owner(), Status: changes,
+		ServerID: server.ID, ServerName: server.Name, Owner: have.Owner(), Status: preview.Changes,
 		Current: contents{landb.Texts(have.Entries()), list(have.Sets())},
 		Add:     contents{landb.Texts(diff.Added), list(diff.SetsAdded)},
 		Remove:  contents{landb.Texts(diff.Removed), list(diff.SetsRemoved)},
@@ -174,7 +155,7 @@ func newPlanRow(s preview.Server, quota int) planRow {
 		Node: s.Node.Name, change: newChange(s.Server, s.After),
 		Refused: texts(s.Lease.Report.Refused), OverQuota: landb.Texts(s.OverQuota), Error: s.Lease.Report.Error,
 	}
-	row.Status, row.Message = verdictOn(s, quota)
+	row.Status, row.Message = s.Verdict(quota)
 	if s.Forgotten && len(s.After.ClearCalls()) > 0 {
 		row.Command = leader.UnsetCommand(s.ID, s.After)
 	}
@@ -186,67 +167,18 @@ func newPlanRow(s preview.Server, quota int) planRow {
 	return row
 }
 
-func verdictOn(s preview.Server, quota int) (verdict, string) {
-	have, report := s.Metadata, s.Report
-	switch {
-	case s.Err != nil:
-		return failed, s.Err.Error()
-	case s.Unclaimed:
-		return forgotten, "no Node has this server, and the leader leaves it, since another cluster may have the same --cluster-id"
-	case s.Forgotten:
-		return forgotten, "no Node has this server any more"
-	case s.NotOurs:
-		return notOurs, "the node is not Ready, and its server is another cluster's or another node's"
-	case maps.Equal(have, s.After):
-		return verdictOnUnchanged(s, quota)
-	case !s.Node.Ready:
-		return changes, "the node is not Ready"
-	case s.Foreign && s.After.Owner() != "" && have.Owner() != s.After.Owner():
-		return changes, fmt.Sprintf("taken over from cluster %s", have.Owner())
-	case landb.Compare(have, s.After).String() == "":
-		return changes, "only the owner key, or the way that values are written, changes"
-	}
-	return changes, report.Cause
-}
-
-func verdictOnUnchanged(s preview.Server, quota int) (verdict, string) {
-	waits := func(test func(reason.Reason) bool) bool {
-		return slices.ContainsFunc(s.Report.Removals, func(r placement.Removal) bool { return r.Fate == placement.Wait && test(r.Reason) })
-	}
-	switch {
-	case len(s.Holds()) > 0:
-		return held, ""
-	case s.Report.State == reason.Kept:
-		return kept, s.Report.Cause
-	case !s.CanMove(s.Metadata, s.Number, quota):
-		return incomplete, fmt.Sprintf("the metadata quota of %d keys has no room for the names under number %d; raise the metadata_items quota, or publish fewer names", quota, s.Number)
-	case len(s.OverQuota) > 0, s.SetsTooLong():
-		return incomplete, "the server has no room for all that is asked for"
-	case waits(func(why reason.Reason) bool { return why.Word() == string(delayed) }):
-		return delayed, ""
-	case waits(func(reason.Reason) bool { return true }):
-		return blocked, ""
-	case s.Report.State == reason.Withdrawn:
-		return withdrawn, s.Report.Cause
-	}
-	return inSync, ""
-}
-
 func (r planReport) summary() (Code, string) {
-	n := map[verdict]int{}
+	n := map[preview.Verdict]int{}
 	for _, row := range r.Servers {
 		n[row.Status]++
 	}
-	counts := []string{fmt.Sprintf("%d in sync, %d to change", n[inSync], n[changes])}
-	for _, s := range []struct {
-		status verdict
-		words  string
-	}{
-		{incomplete, "incomplete"}, {held, "held"}, {delayed, "delayed"}, {blocked, "unable to withdraw"},
-		{withdrawn, "withdrawn"}, {kept, "kept"}, {notOurs, "not ours"}, {forgotten, "forgotten"}, {failed, "in error"},
+	counts := []string{fmt.Sprintf("%d in sync, %d to change", n[preview.InSync], n[preview.Changes])}
+	words := map[preview.Verdict]string{preview.Blocked: "unable to withdraw", preview.NotOurs: "not ours", preview.Failed: "in error"}
+	for _, v := range []preview.Verdict{
+		preview.Incomplete, preview.Held, preview.Delayed, preview.Blocked, preview.Withdrawn, preview.Kept, preview.NotOurs, preview.Forgotten, preview.Failed,
 	} {
-		if n[s.status] > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", n[s.status], s.words))
+		if n[v] > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n[v], cmp.Or(words[v], strings.ToLower(string(v)))))
 		}
 	}
 	text := "Servers: " + strings.Join(counts, ", ") + "."
@@ -254,9 +186,9 @@ func (r planReport) summary() (Code, string) {
 		text += " Names are admitted, but there is no Ready ingress node."
 	}
 	switch {
-	case n[failed] > 0:
+	case n[preview.Failed] > 0:
 		return Failed, text
-	case n[changes]+n[incomplete]+n[held]+n[delayed]+n[forgotten] > 0, r.NoIngressNode:
+	case n[preview.Changes]+n[preview.Incomplete]+n[preview.Held]+n[preview.Delayed]+n[preview.Forgotten] > 0, r.NoIngressNode:
 		return Differs, text
 	}
 	return Fine, text
@@ -268,7 +200,7 @@ func (r planReport) draw(p *page) {
 		return []string{cmp.Or(row.Node, "-"), cmp.Or(string(row.ServerID), "-"), string(row.Status), cell(row.Current.Sets), cell(row.Current.Aliases)}
 	})
 	for _, row := range r.Servers {
-		if row.Status != inSync {
+		if row.Status != preview.InSync {
 			row.drawDetails(p)
 		}
 	}

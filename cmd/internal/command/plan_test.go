@@ -244,7 +244,7 @@ func TestPlanSaysHowToClearWhatTheLeaderLeaves(t *testing.T) {
 		"a given id, a claim":   {marked.with(given).with(claims("x", claim.Report{})), 1, ""},
 		"beside a hand-set set": {site(edge("x", landb.Metadata{alias: "shop--load-0-", set: "WEB"}).gone()).with(claims("x", claim.Report{Placement: &placement.Report{Shared: []landb.Name{"shop"}}})), 1, "openstack server unset --property landb-set x"},
 	} {
-		if row := c.site.plan().Servers[0]; row.Status != forgotten || len(row.Remove.Aliases) != c.removed || row.Command != c.command {
+		if row := c.site.plan().Servers[0]; row.Status != "Forgotten" || len(row.Remove.Aliases) != c.removed || row.Command != c.command {
 			t.Errorf("%s: got %+v", name, row)
 		}
 	}

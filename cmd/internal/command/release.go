@@ -9,6 +9,7 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
+	"landb-alias-agent/agent/preview"
 	"landb-alias-agent/cmd/internal/connect"
 	"landb-alias-agent/leader"
 )
@@ -53,7 +54,7 @@ func Release(ctx context.Context, o Options) (Code, error) {
 			c = untouched(server, "no Node or Lease of this cluster refers to it, and another cluster may have the same --cluster-id")
 			c.Command = leader.UnsetCommand(server.ID, server.Metadata)
 		case !r.DryRun:
-			if c = left.release(ctx, server); c.Status == failed {
+			if c = left.release(ctx, server); c.Status == preview.Failed {
 				code = Failed
 			}
 		}
@@ -103,7 +104,7 @@ func (r *remains) openGone(ctx context.Context, o Options) (err error) {
 
 func untouched(server nova.Server, why string) change {
 	c := newChange(server, server.Metadata)
-	c.Status, c.Message = notOurs, why
+	c.Status, c.Message = preview.NotOurs, why
 	return c
 }
 
@@ -118,10 +119,10 @@ func (r *remains) release(ctx context.Context, server nova.Server) change {
 		}.Apply(ctx, r.cloud)
 	}
 	c := newChange(server, left)
-	if c.Status = released; nova.KindOf(err) == nova.Gone {
+	if c.Status = preview.Released; nova.KindOf(err) == nova.Gone {
 		c.Message = "it has been deleted"
 	} else if err != nil {
-		c.Status, c.Message = failed, err.Error()
+		c.Status, c.Message = preview.Failed, err.Error()
 	}
 	return c
 }
@@ -129,7 +130,7 @@ func (r *remains) release(ctx context.Context, server nova.Server) change {
 func (r releaseReport) draw(p *page) {
 	p.heading(r.scope)
 	table(p, r.Servers, "SERVER\tID\tSTATUS", func(c change) []string { return []string{c.ServerName, string(c.ServerID), string(c.Status)} })
-	n := map[verdict]int{}
+	n := map[preview.Verdict]int{}
 	for _, c := range r.Servers {
 		n[c.Status]++
 		c.draw(p, c.ServerName)
@@ -141,10 +142,10 @@ func (r releaseReport) draw(p *page) {
 	case len(r.Servers) == 0:
 		p.section("No server bears this cluster's mark.")
 	case r.DryRun:
-		p.section(fmt.Sprintf("Servers: %d to release. Nothing was changed: that takes --yes, and no --dry-run.", n[changes]))
-	case n[failed] > 0:
-		p.section(fmt.Sprintf("Servers: %d released, %d in error. Run it again for those.", n[released], n[failed]))
+		p.section(fmt.Sprintf("Servers: %d to release. Nothing was changed: that takes --yes, and no --dry-run.", n[preview.Changes]))
+	case n[preview.Failed] > 0:
+		p.section(fmt.Sprintf("Servers: %d released, %d in error. Run it again for those.", n[preview.Released], n[preview.Failed]))
 	default:
-		p.section(fmt.Sprintf("Servers: %d released.", n[released]))
+		p.section(fmt.Sprintf("Servers: %d released.", n[preview.Released]))
 	}
 }
