@@ -32,6 +32,9 @@ type Error struct {
 	Kind       Kind
 	RetryAfter time.Duration // zero unless the service asked for a pause
 	Err        error
+
+	status int  // of the answer; zero if there was none
+	native bool // its body is an OpenStack service's, not a proxy's page
 }
 
 func (e *Error) Error() string { return fmt.Sprint(e.Err) }

@@ -39,15 +39,6 @@ func (x *exchange) explain(ctx context.Context, err error) error {
 	return errorf(Outage, "%s: %s", x.doing, x.session.clean(err.Error()))
 }
 
-// A fault is an answer with an unwanted status.
-type fault struct {
-	status int
-	native bool // its body is an OpenStack service's, not a proxy's page
-	text   string
-}
-
-func (f *fault) Error() string { return f.text }
-
 // overQuota has the words of Nova's own quota driver, and those of unified limits.
 var overQuota = regexp.MustCompile(`(?i)maximum number of metadata items|server_metadata_items is over limit`)
 
@@ -81,11 +72,8 @@ func (x *exchange) judge(answer gophercloud.ErrUnexpectedResponseCode) error {
 	if id := cmp.Or(answer.ResponseHeader.Get("X-Openstack-Request-Id"), answer.ResponseHeader.Get("X-Compute-Request-Id")); id != "" {
 		text += " (" + x.session.clean(id) + ")"
 	}
-	return &Error{
-		Kind:       kind,
-		RetryAfter: parseRetryAfter(answer.ResponseHeader.Get("Retry-After"), time.Now()),
-		Err:        &fault{status: status, native: name != "", text: text},
-	}
+	pause := parseRetryAfter(answer.ResponseHeader.Get("Retry-After"), time.Now())
+	return &Error{Kind: kind, RetryAfter: pause, Err: errors.New(text), status: status, native: name != ""}
 }
 
 // parseFault reads {NAME: {"message": TEXT}}, or the {"message": TEXT} of the

@@ -109,7 +109,8 @@ func (c *Client) session(ctx context.Context) (_ *session, waited bool, _ error)
 		return nil, true, a.failure
 	}
 	s, err := c.logIn(ctx, a)
-	switch f, answered := errors.AsType[*fault](err); {
+	f, ours := errors.AsType[*Error](err)
+	switch answered := ours && f.status != 0; {
 	case err == nil:
 		a.pause, a.notBefore = 0, time.Time{}
 		a.session.Store(s)
@@ -133,7 +134,7 @@ func (s *session) forget() { s.account.session.CompareAndSwap(s, nil) }
 
 // refusedBy reports whether f is Keystone's no to these credentials. An
 // application credential or token that it does not know gets 404.
-func (a *account) refusedBy(f *fault) bool {
+func (a *account) refusedBy(f *Error) bool {
 	return f.status == http.StatusUnauthorized ||
 		f.native && (f.status == http.StatusForbidden || f.status == http.StatusNotFound && a.auth.Password == "")
 }
