@@ -51,6 +51,7 @@ func TestMetadataAsPeopleTypeIt(t *testing.T) {
 		`annotations: {~/hosts: "- One.CERN.ch.\n- two.cern.ch\n"}`:        "one two",
 		`annotations: {~/hosts: "a.example.org *.example.org home.ch"}`:    "*.example.org a.example.org home.ch",
 		`annotations: {~/hosts: "a.cern.ch # b"}`:                          "a UnclearDomain(# b)",
+		`annotations: {~/hosts: "// old names\n[a] // or b.cern"}`:         "// old names a UnclearDomain(// or b.cern)",
 		`annotations: {~/hosts: "a.cern b.cern.c c.cernch cern.ch"}`:       "UnclearDomain(a.cern) UnclearDomain(b.cern.c) UnclearDomain(c.cernch) UnclearDomain(cern.ch)",
 		`annotations: {~/hosts: "a.cern.ch:443 a.cern.ch/ 192.0.2.1"}`:     "UnclearDomain(a.cern.ch:443) UnclearDomain(a.cern.ch/) UnclearDomain(192.0.2.1)",
 		`annotations: {~/hosts: "a.cern.chb.example.org a_b.org ."}`:       "a.cern.chb.example.org UnclearDomain(a_b.org) UnclearDomain(.)",

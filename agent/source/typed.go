@@ -7,7 +7,7 @@ import (
 )
 
 var (
-	comment = regexp.MustCompile(`(^|\s)#|#\s`)
+	comment = regexp.MustCompile(`(^|\s)(#|//)|#\s`)
 	// setComment spares names such as "ROOM #2" and "C# BUILDS".
 	setComment = regexp.MustCompile(`^\s*#|\s#(\s|$)`)
 	dash       = regexp.MustCompile(`(^|\s)-\s`)

@@ -123,7 +123,7 @@ func FuzzList(f *testing.F) {
 				t.Errorf("%q gives %q, which loses the letter at %d", text, items, i)
 			}
 		}
-		if items := List(text); !strings.Contains(text, "#") && !slices.Equal(List(strings.Join(items, ",")), items) {
+		if items := List(text); !strings.Contains(text, "#") && !strings.Contains(text, "//") && !slices.Equal(List(strings.Join(items, ",")), items) {
 			t.Errorf("%q gives %q, which does not read as itself", text, items)
 		}
 	})
