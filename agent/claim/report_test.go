@@ -100,7 +100,7 @@ func TestBetterNodesAreConfirmed(t *testing.T) {
 		if !cmp.Equal(lacks, tc.lacks) || (err == nil) != (tc.lacks == nil) {
 			t.Errorf("%s: got %v, lacking %q; want %q", name, err, lacks, tc.lacks)
 		}
-		if !strings.HasPrefix("node mark claims node server ", outside.calls) {
+		if steps := "node mark claims node server "; !strings.HasPrefix(steps, outside.calls) {
 			t.Errorf("%s: the steps were %s", name, outside.calls)
 		}
 	}

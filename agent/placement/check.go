@@ -123,9 +123,9 @@ type standing struct {
 	notReadySince time.Time
 	up            bool
 
-	// graces and expires are the node's part of the next History, and the first end of them.
-	graces  History
-	expires time.Time
+	// graces and graceEnd are the node's part of the next History, and the first end of them.
+	graces   History
+	graceEnd time.Time
 }
 
 // stand judges a node, which may be a later reading than the state's own.
@@ -159,7 +159,7 @@ func (r *Ranking) checkReadiness(s *standing) {
 	s.graces[notReady] = s.notReadySince
 	// With no grace a node is down at once, even for a clock that runs behind its own.
 	if grace := r.State.Policy().Grace; grace > 0 && !s.node.Deleted && !s.node.OutOfService && !s.node.Excluded {
-		s.up, s.expires = r.Now.Before(s.notReadySince.Add(grace)), backoff.Next(r.Now, s.notReadySince.Add(grace))
+		s.up, s.graceEnd = r.Now.Before(s.notReadySince.Add(grace)), backoff.Next(r.Now, s.notReadySince.Add(grace))
 	}
 }
 
@@ -224,7 +224,7 @@ func (r *Ranking) observe(s *standing, check Check, passes, known, inDNS bool) {
 			}
 			s.graces[seen], end = since, since.Add(r.State.Policy().NotServingGrace)
 		}
-		health, s.expires = health.after(passes, !r.Now.Before(end)), backoff.Next(r.Now, s.expires, end)
+		health, s.graceEnd = health.after(passes, !r.Now.Before(end)), backoff.Next(r.Now, s.graceEnd, end)
 	}
 	// Most Services have no endpoint on most nodes, which would only fill the report.
 	if health.Verdict != "" && (health.Verdict != Pending || !check.IsEndpoint()) {

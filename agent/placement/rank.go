@@ -62,7 +62,7 @@ func Rank(c Cluster) *Ranking {
 		}
 		s := r.stand(node)
 		maps.Copy(history, s.graces)
-		if r.Expires = backoff.Next(c.Now, r.Expires, s.expires); s.checks != nil && !node.Excluded && !node.WithdrawAlways {
+		if r.Expires = backoff.Next(c.Now, r.Expires, s.graceEnd); s.checks != nil && !node.Excluded && !node.WithdrawAlways {
 			r.rivals = append(r.rivals, s)
 		}
 	}

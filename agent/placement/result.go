@@ -46,7 +46,7 @@ type Better struct {
 
 func (e *evaluation) result(add []landb.Name) Result {
 	r := Result{Want: e.want, Report: e.newReport(), Add: add, Foreign: e.foreign(), server: e.server}
-	r.Order = e.want.OrderBy(e.Ranking.publishedBeyond(e.node.Name))
+	r.Order = e.want.OrderBy(e.publishedBeyond(e.node.Name))
 	if len(e.IDs) > 0 && !r.Untouched() && !r.Report.any(func(d Decision) bool { return d.Form == HandSet }) {
 		r.Mark, r.Report.Owner = e.IDs[0], e.IDs[0]
 	}
@@ -56,7 +56,7 @@ func (e *evaluation) result(add []landb.Name) Result {
 	if e.ours { // an earlier id counts until the mark has been rewritten
 		r.Report.Owner = e.server.Mark
 	}
-	ends := slices.AppendSeq([]time.Time{e.Ranking.Expires, e.expires, r.Report.LastShared.Add(e.policy.DNSLag)}, maps.Values(e.deferred))
+	ends := slices.AppendSeq([]time.Time{e.Expires, e.graceEnd, r.Report.LastShared.Add(e.policy.DNSLag)}, maps.Values(e.deferred))
 	for _, removal := range r.Report.Removals {
 		ends = append(ends, removal.Until)
 	}

@@ -76,7 +76,7 @@ func TestStatusOfGivenNodes(t *testing.T) {
 	if r, err := site(edge("a", nil), worker("b", nil)).status([]string{"node/a\r\nnode/b\r\n", "a,"}); err != nil || r.healthy || len(r.Nodes) != 2 {
 		t.Errorf("got %+v and %v", r, err)
 	}
-	for typed, want := range map[string]string{"a,b\x1bc": `there is no Node "b\x1bc"`, "": `"" names no Node`, " ,": `" ," names no Node`} {
+	for typed, want := range map[string]string{"a,b\x1bc": `there is no Node "b\x1bc"`, "": `"" names no Node`, ",;": `",;" names no Node`} {
 		if _, err := holding().status([]string{typed}); err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
