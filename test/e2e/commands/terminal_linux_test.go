@@ -40,10 +40,10 @@ func onTerminal(t *testing.T, bed *testbed.T, env []string, args ...string) stri
 func TestColourAndProgressOnATerminal(t *testing.T) {
 	t.Parallel()
 	bed := testbed.Start(t)
-	bed.AddNode(testbed.Node{Name: "node-1", Ingress: true, Metadata: keys{testbed.AliasKey: "old"}})
+	bed.AddNode(testbed.Node{Name: "node-1", Ingress: true, Metadata: keys{testbed.SetKey: "OLD", testbed.OwnerKey: bed.ClusterID}})
 	bed.SetIngress("shop", "shop.cern.ch")
 
-	expect(t, onTerminal(t, bed, bed.LaptopEnv(), "plan"), "Listing servers: 1 \x1b[KCluster", "\x1b[31m - old\x1b[0m", "\x1b[32m + shop--load-0-\x1b[0m")
+	expect(t, onTerminal(t, bed, bed.LaptopEnv(), "plan"), "Listing servers: 1 \x1b[KCluster", "\x1b[31m - set OLD\x1b[0m", "\x1b[32m + shop--load-0-\x1b[0m")
 	if shown := onTerminal(t, bed, bed.LaptopEnv("NO_COLOR=1"), "plan"); strings.Contains(shown, "\x1b[0m") {
 		t.Errorf("colour under NO_COLOR: %q", shown)
 	}
