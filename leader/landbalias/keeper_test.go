@@ -239,6 +239,27 @@ func TestAFailingNamespaceHoldsUpNoOther(t *testing.T) {
 	})
 }
 
+func TestAWriteThatAlwaysFailsKeepsNoOtherObjectGreen(t *testing.T) {
+	for _, verb := range []string{"create", "update"} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig()
+			r.api.PrependReactor(verb, "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+				name := action.(clienttesting.CreateAction).GetObject().(metav1.Object).GetName()
+				return name == "cart", nil, apierrors.NewForbidden(resource.GroupResource(), name, errors.New("denied"))
+			})
+			r.newTerm(t)
+			r.give(site(shop, "web/shop"))
+			r.give(site(shop, "web/shop", "web/cart"))
+			r.give(site([]landb.Name{"shop", "cart"}, "web/shop", "web/cart"))
+			pass(time.Hour)
+			r.give(site(nil, "web/shop", "web/cart"))
+			if c := r.get(t, "web", "shop").condition(published); c.Status != metav1.ConditionFalse {
+				t.Errorf("while another's %s fails: got %+v", verb, c)
+			}
+		})
+	}
+}
+
 func TestNoNamespaceCrowdsOutAnother(t *testing.T) {
 	_, asked := many(maxAliases)
 	s := site(nil, append(asked, "small/shop")...)

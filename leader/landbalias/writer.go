@@ -35,8 +35,7 @@ type writer struct {
 	lag        time.Duration
 	// Each queue has a worker, so news never waits behind a thousand new objects or lists of nodes.
 	news, created, rest keyQueue
-	// failing backs off by namespace, so a quota in one costs few requests and holds up no other.
-	failing *flowcontrol.Backoff
+	failing             *flowcontrol.Backoff
 	complaint
 	// wanted is replaced, never changed. It is nil until a snapshot has been read with the objects' list at hand.
 	wanted atomic.Pointer[map[key]alias]
@@ -71,8 +70,8 @@ func (w *writer) run(ctx context.Context) {
 		context.AfterFunc(ctx, queue.ShutDown)
 		wg.Go(func() {
 			for k, shutdown := queue.Get(); !shutdown && ctx.Err() == nil; k, shutdown = queue.Get() {
-				if !w.sync(ctx, k) {
-					queue.AddAfter(k, w.failing.Get(k.Namespace))
+				if pause := w.sync(ctx, k); pause > 0 {
+					queue.AddAfter(k, pause)
 				}
 				queue.Done(k)
 			}
@@ -145,11 +144,19 @@ func (w *writer) change(k key) (*object, keyQueue) {
 	return &o, w.rest
 }
 
-// sync reports whether the key is done with.
-func (w *writer) sync(ctx context.Context, k key) bool {
-	o, needed := w.change(k)
-	if needed == nil || w.failing.IsInBackOffSinceUpdate(k.Namespace, time.Now()) {
-		return needed == nil
+// sync returns how long to wait before another try, or 0 if none is needed. Creations back off by
+// namespace, so a quota costs few requests. Other writes do so by object, so none keeps another stale.
+func (w *writer) sync(ctx context.Context, k key) time.Duration {
+	o, queue := w.change(k)
+	scope := k.String()
+	switch queue {
+	case nil:
+		return 0
+	case w.created:
+		scope = k.Namespace
+	}
+	if w.failing.IsInBackOffSinceUpdate(scope, time.Now()) {
+		return w.failing.Get(scope)
 	}
 	switch err := w.client.write(ctx, k, o); {
 	case err == nil, o == nil && apierrors.IsNotFound(err), namespaceGoes(err):
@@ -158,10 +165,10 @@ func (w *writer) sync(ctx context.Context, k key) bool {
 		if !apierrors.IsNotFound(err) { // the object has just gone, or else the next list fails too
 			w.complain(ctx, cannotKeep, err)
 		}
-		w.failing.Next(k.Namespace, time.Now())
-		return false
+		w.failing.Next(scope, time.Now())
+		return w.failing.Get(scope)
 	}
-	return true
+	return 0
 }
 
 func namespaceGoes(err error) bool {
