@@ -183,6 +183,8 @@ type Summary struct {
 	Until time.Time `json:"-"`
 	// NotServed is set if it has stopped answering on every node that carries it, asked for or not.
 	NotServed bool `json:"-"`
+	// Failing has the nodes that carry it and do not serve it, while another does.
+	Failing []string `json:"-"`
 	// Incomplete is set if an admitted name is not served, is missing where it belongs, or is left where it neither belongs nor answers.
 	Incomplete bool `json:"-"`
 }
@@ -195,15 +197,20 @@ func (e Explanation) Summary() Summary {
 		Host: e.Host, Objects: append([]string{}, objects...), Nodes: titles(e.Servers, Placement.carries),
 		Carried: fmt.Sprintf("%d/%d", len(carry), len(should)), NotServed: e.serving.Reason.Is(reason.NotServed),
 	}
-	step := e.Last()
-	if len(admitted) > 0 && e.serving.Reason != "" {
-		step = e.serving
+	step, serving := e.Last(), e.serving
+	if serving.Reason == "" {
+		s.Failing = titles(e.Servers, func(p Placement) bool { return p.NotServing != "" && !p.server.Node.Deleted })
+		// A pinned or hand-set copy may answer, but nothing checks its ports, so it does not excuse the shared ones.
+		serving = servingStep(slices.DeleteFunc(slices.Clone(e.Servers), func(p Placement) bool { return p.decision.Form != placement.Shared }))
+	}
+	if len(admitted) > 0 && serving.Reason != "" {
+		step = serving
 	}
 	if step.Reason != "" {
 		s.State, s.Reason, s.Message, s.Remedy = step.Reason, step.Reason, step.Message, step.Remedy
 	}
 	if len(admitted) > 0 {
-		s.Incomplete = len(carry) < max(len(should), 1) || e.serving.Reason != "" ||
+		s.Incomplete = len(carry) < max(len(should), 1) || serving.Reason != "" ||
 			slices.ContainsFunc(e.Servers, func(p Placement) bool { return !p.belongs() && p.NotServing != "" })
 		if s.Published() {
 			s.State = StateOf(reason.Published)

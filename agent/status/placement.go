@@ -67,6 +67,8 @@ func (c *Cluster) place(s *server, name landb.Name) Placement {
 		view = s.view(name)
 	case !s.Node.Ready:
 		view.Cause, view.Lapsed = s.view(name).Cause, true
+	case s.Node.Withdrawal(desired.HasNetwork) != nil:
+		view.Cause, view.Lapsed = placement.Network.Cause(), true
 	}
 	entries := own
 	if len(own) == 0 {

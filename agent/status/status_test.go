@@ -31,6 +31,7 @@ func names(count int) (list []landb.Name) {
 var (
 	two       = all(joins("b"), settled)
 	deletes   = onA(func(m *machine) { m.deleted = true })
+	pinsToW   = all(asks(), annotates("w", source.AliasesAnnotation, "shop--load-9-"), settled)
 	templated = change(func(w *world) { w.policy.HostTemplate, _ = desired.ParseTemplate("edge-{nodeId}.cern.ch") })
 )
 
@@ -83,6 +84,12 @@ func TestHowANameAndItsNodesStand(t *testing.T) {
 		"a cordoned worker":      {all(asks(), annotates("w", source.AliasesAnnotation, "shop"), func(w *world) { w.worker("w").Spec.Unschedulable = true }), "1/1 Published  Ready Ready", "", true},
 		"a dead worker's set":    {all(annotates("w", source.SetAnnotation, "DB"), settled, ready("w", false)), "1/1 Published  Ready NotReady", "", true},
 
+		"pinned, with no network": {all(pinsToW, func(w *world) {
+			w.worker("w").Status.Conditions = append(w.worker("w").Status.Conditions, corev1.NodeCondition{Type: corev1.NodeNetworkUnavailable, Status: corev1.ConditionTrue})
+		}), "1/1 NotServed NotServed Ready Ready", "w (node's network is unavailable)", false},
+		"a pin excuses no closed port": {all(pinsToW, asks(shop), settled, closes), "2/2 Published NotServed NotListening Ready", "a (nothing listens", false},
+		"a pin beside an open port":    {all(pinsToW, asks(shop)), "2/2 Published  Ready Ready", "", true},
+
 		"a Lease with no report": {reports(func(r *claim.Report) { *r = claim.Report{} }), "0/1 Unknown Unknown Unknown", "no report tells", false},
 		"an unknown outcome":     {all(settled, stops, onA(func(m *machine) { m.lease.Report.Uncertain = true })), "1/1 Published  Ready", "", false},
 		"no write taken":         {reports(func(r *claim.Report) { r.Refusals = claim.TakesNoWrite }), "0/1 Refused Refused Ready", "LANDB takes no write on a", false},
@@ -105,7 +112,7 @@ func TestHowANameAndItsNodesStand(t *testing.T) {
 			if row != c.row || !strings.Contains(got.Message+got.Remedy, c.says) || view.Healthy() != c.healthy {
 				t.Errorf("got %q, %q, %q and healthy %t; want %q, %q and %t", row, got.Message, got.Remedy, view.Healthy(), c.row, c.says, c.healthy)
 			}
-			if want := len(got.Nodes) > 0 && !strings.Contains(c.row, "NotServed") && !strings.HasSuffix(c.row, " Kept"); got.Published() != want {
+			if want := len(got.Nodes) > 0 && !strings.Contains(c.row, "NotServed NotServed") && !strings.HasSuffix(c.row, " Kept"); got.Published() != want {
 				t.Errorf("the condition is %t, want %t", got.Published(), want)
 			}
 		})
