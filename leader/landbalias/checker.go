@@ -44,11 +44,14 @@ func (c *checker) update(nodes []desired.Node, aliases map[key]alias, stored map
 		if expected := stored[k].DNSExpectedTime; c.names == nil && expected != nil {
 			r.expected = expected.Time
 		}
-		if names[name] = r; slices.Equal(r.carriers, a.Nodes) {
+		moved := !slices.Equal(r.carriers, a.Nodes)
+		if names[name] = r; !moved && slices.Equal(r.failing, a.Failing) {
 			continue
 		}
-		if r.carriers = a.Nodes; !r.inherited {
+		if moved && !r.inherited {
 			r.changed = now
+		}
+		if r.carriers, r.failing = a.Nodes, a.Failing; !r.inherited {
 			r.compare(nodes, now, c.Policy.DNSLag)
 		}
 		c.due.Add(name)

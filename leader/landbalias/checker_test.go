@@ -150,6 +150,32 @@ func TestANewLeaderKeepsTheConditionsUntilDNSAnswers(t *testing.T) {
 	})
 }
 
+func TestANewLeaderKeepsNoConditionAboutOtherNodes(t *testing.T) {
+	withDNS(t, func(t *testing.T, r *rig, d *fakeDNS) {
+		d.set(0, addressA)
+		r.give(site(shop, "web/shop"))
+		d.set(1, addressA)
+		r.newTerm(t)
+		r.give(withNode(site(nil, "web/shop"), "b", addressB, shop))
+		r.wantInDNS(t, "Unknown Unknown: DNS has not been asked yet")
+	})
+}
+
+func TestTheConditionsAreNotTrueOfTwoDifferentNodes(t *testing.T) {
+	withDNS(t, func(t *testing.T, r *rig, d *fakeDNS) {
+		d.set(0, addressA)
+		r.give(withNode(site(shop, "web/shop"), "b", addressB, shop))
+		r.wantInDNS(t, "True")
+		dead := withNode(site(shop, "web/shop"), "b", addressB, shop)
+		dead.Nodes[0].Ready = false
+		r.give(dead)
+		r.wantInDNS(t, "False Waiting")
+		d.set(0, addressA, addressB)
+		pass(pollPeriod)
+		r.wantInDNS(t, "True")
+	})
+}
+
 func TestOnlyALagThatWasSeenIsCounted(t *testing.T) {
 	for name, story := range map[string]func(*rig, *fakeDNS){
 		"DNS had the name already": func(r *rig, d *fakeDNS) {

@@ -2,6 +2,7 @@ package landbalias
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -82,7 +83,8 @@ func (a alias) status(stored objectStatus, found finding, lag time.Duration, now
 	if a.State.Is(reason.Published) {
 		c.Message = strings.TrimSpace("DNS should have it by " + c.LastTransitionTime.Add(lag).UTC().Format(time.RFC3339) + ". " + c.Message)
 	}
-	if old := stored.condition(inDNS); found == notAsked && old.Status != "" && len(stored.Nodes) > 0 {
+	stillCarries := func(node string) bool { return slices.Contains(a.Nodes, node) }
+	if old := stored.condition(inDNS); found == notAsked && old.Status != "" && slices.ContainsFunc(stored.Nodes, stillCarries) {
 		found = finding{old.Status, old.Reason, old.Message, ptr.Deref(stored.DNSExpectedTime, metav1.Time{}).Time}
 	}
 	return objectStatus{

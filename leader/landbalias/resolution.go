@@ -31,12 +31,13 @@ type comparison struct {
 	given, missing, stale, outside int
 }
 
-func compare(nodes []desired.Node, carriers []string, answer []netip.Addr) (c comparison) {
+func compare(nodes []desired.Node, carriers, failing []string, answer []netip.Addr) (c comparison) {
 	outside := slices.Clone(answer)
 	for _, node := range nodes {
 		inAnswer := slices.ContainsFunc(node.Addresses, func(a netip.Addr) bool { return slices.Contains(answer, a) })
 		outside = slices.DeleteFunc(outside, func(a netip.Addr) bool { return inAnswer && slices.Contains(node.Addresses, a) })
 		switch carries := slices.Contains(carriers, node.Name); {
+		case slices.Contains(failing, node.Name): // else both conditions could be True while no address answers
 		case carries && inAnswer:
 			c.given++
 		case carries && slices.ContainsFunc(node.Addresses, netip.Addr.Is4): // DNS is asked for no other
@@ -53,7 +54,7 @@ func (c comparison) agrees() bool { return c.given > 0 && c.missing+c.stale == 0
 
 // resolution is what is known of one name in DNS.
 type resolution struct {
-	carriers []string
+	carriers, failing []string
 	// inherited is set for a name that had carriers before this term, until DNS has answered.
 	inherited bool
 	// changed is when the carriers changed. It is zero once DNS agrees, or if the change came before this term.
@@ -70,7 +71,7 @@ type resolution struct {
 
 // compare takes in a new answer, or new carriers.
 func (r *resolution) compare(nodes []desired.Node, now time.Time, lag time.Duration) {
-	if r.comparison = compare(nodes, r.carriers, r.answer); r.agrees() {
+	if r.comparison = compare(nodes, r.carriers, r.failing, r.answer); r.agrees() {
 		r.changed = time.Time{}
 	}
 	if r.given > 0 || r.missing == 0 {
