@@ -23,15 +23,16 @@ type Backend struct {
 	Unaccepted bool
 }
 
-// Backends yields one for each admitted request for the name.
+// Backends yields one for each admitted request for the name: those of the node's pool, if there are any.
 func (s *State) Backends(node Node, name landb.Name) iter.Seq[Backend] {
 	return func(yield func(Backend) bool) {
+		inPool := s.InPool(node, name)
 		for _, r := range s.admitted[name] {
-			b := Backend{InPool: node.Ingress && s.reaches(node, r), Unaccepted: r.KeepOnly, Controller: r.Object.Kind != source.ServiceKind}
+			b := Backend{InPool: inPool, Unaccepted: r.KeepOnly, Controller: r.Object.Kind != source.ServiceKind}
 			if r.NeedsEndpoint {
 				b.Service = serviceOf(r)
 			}
-			if !yield(b) {
+			if (!inPool || s.reaches(node, r)) && !yield(b) {
 				return
 			}
 		}
@@ -40,12 +41,7 @@ func (s *State) Backends(node Node, name landb.Name) iter.Seq[Backend] {
 
 // InPool reports whether the node is an ingress node of the name's pool.
 func (s *State) InPool(node Node, name landb.Name) bool {
-	for b := range s.Backends(node, name) {
-		if b.InPool {
-			return true
-		}
-	}
-	return false
+	return node.Ingress && slices.ContainsFunc(s.admitted[name], func(r *source.Request) bool { return s.reaches(node, r) })
 }
 
 func serviceOf(r *source.Request) types.NamespacedName {

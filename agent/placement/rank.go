@@ -119,7 +119,7 @@ func (a rank) mayBeat(b rank) bool {
 // unbeatable reports whether no node can be better.
 func (a rank) unbeatable() bool { return !slices.Contains(a.answers[:], no) }
 
-// rankFor goes by the best of the requests for the name, of those in the node's pool if there are any.
+// rankFor goes by the best of the requests for the name.
 func (r *Ranking) rankFor(s *standing, name landb.Name) rank {
 	if !r.State.Admitted(name) {
 		best := r.rankAs(s, desired.Backend{InPool: s.node.Ingress, Controller: true})
@@ -127,15 +127,13 @@ func (r *Ranking) rankFor(s *standing, name landb.Name) rank {
 		return best
 	}
 	var best rank
-	inPool, first, takes := r.State.InPool(s.node, name), true, false
+	first, takes := true, false
 	for backend := range r.State.Backends(s.node, name) {
-		if backend.InPool == inPool {
-			next := r.rankAs(s, backend)
-			if order, _ := next.compare(best); first || order > 0 || order == 0 && best.inGrace {
-				best, first = next, false
-			}
-			takes = takes || next.takes && (!backend.Unaccepted || r.publishedBeyond("")(name))
+		next := r.rankAs(s, backend)
+		if order, _ := next.compare(best); first || order > 0 || order == 0 && best.inGrace {
+			best, first = next, false
 		}
+		takes = takes || next.takes && (!backend.Unaccepted || r.publishedBeyond("")(name))
 	}
 	best.takes = takes
 	return best

@@ -55,8 +55,11 @@ func TestHowANameAndItsNodesStand(t *testing.T) {
 		"the port has closed":            {all(settled, closes), "1/1 NotServed NotServed NotListening", "--serving-ports, or its Service in --ingress-service", false},
 		"the port was never open":        {closes, "1/1 Published NotListening NotListening", "--serving-ports, or its Service in --ingress-service", false},
 		"a Service needs no port":        {all(nodePort, closes), "1/1 Published  Ready", "", true},
-		"one port has closed":            {all(two, closes), "1/1 Published  Withdrawn Ready", "", true},
-		"closed, and cannot leave":       {all(two, locks, closes), "1/1 Published Stale Withdrawing Ready", "409 locked", false},
+		"but none of another pool": {all(nodePort, asks(shop), annotates("a", source.PoolAnnotation, "public"), classed("public"), func(w *world) {
+			w.service.Annotations[source.PoolAnnotation] = "lab"
+		}, settled, closes), "1/1 NotServed NotServed NotListening", "nothing listens", false},
+		"one port has closed":      {all(two, closes), "1/1 Published  Withdrawn Ready", "", true},
+		"closed, and cannot leave": {all(two, locks, closes), "1/1 Published Stale Withdrawing Ready", "409 locked", false},
 
 		"withdrawn":                 {all(two, cordons), "1/1 Published  Withdrawn Ready", "", true},
 		"cordoned while locked":     {all(two, locks, cordons), "1/1 Published Stale Withdrawing Ready", "409 locked", true},
