@@ -117,10 +117,12 @@ func (p *playground) close() error {
 }
 
 func firstNodes(handSet bool) []testbed.Node {
+	// The group that docs/runbooks.md replaces.
+	group := map[string]string{"magnum.openstack.org/nodegroup": "old"}
 	nodes := []testbed.Node{
-		{Name: "node-1", Ingress: true},
-		{Name: "node-2", Ingress: true},
-		{Name: "node-3", Ingress: true},
+		{Name: "node-1", Ingress: true, Labels: group},
+		{Name: "node-2", Ingress: true, Labels: group},
+		{Name: "node-3", Ingress: true, Labels: group},
 		{Name: "worker-1"},
 	}
 	if handSet {
