@@ -136,7 +136,7 @@ func (c *cleanup) act(ctx context.Context, w watched) (placement.Result, error) 
 		return result, errNoSources
 	case kept && w.last == nil, !reread && !w.hasWork(result, c.own):
 		return result, nil
-	case kept:
+	case kept && len(c.own) > 0:
 		return result, c.record(ctx, w, result)
 	}
 	var last placement.Report
@@ -205,7 +205,7 @@ func (c *cleanup) ping(ctx context.Context) error {
 // A report moves to the node's own Lease before its last claim goes.
 func (c *cleanup) record(ctx context.Context, w watched, result placement.Result) error {
 	nodeLease := claim.Lease{Number: landb.NoSuffix, Holder: claim.Holder{Node: c.node.Name, Server: c.server}, Report: reportOf(result), Pinged: true}
-	if len(c.own) > 0 && c.own[len(c.own)-1].IsClaim() && hasUse(result, nodeLease, c.own) {
+	if (len(c.own) == 0 || c.own[len(c.own)-1].IsClaim()) && hasUse(result, nodeLease, c.own) {
 		if _, err := c.config.Leases.Create(ctx, nodeLease); err != nil && !errors.Is(err, claim.ErrConflict) {
 			return err
 		}

@@ -31,6 +31,14 @@ var causes = map[trigger]string{
 	forgotten: "server is marked by this cluster but is no Ready node's",
 }
 
+// absenceOf returns why the leader acts for a Node that exists.
+func absenceOf(node desired.Node) trigger {
+	if node.Ready {
+		return abandoned
+	}
+	return notReady
+}
+
 // target is a server: known by its id, or else still to be found by a Node's name.
 type target struct {
 	server   nova.ServerID
@@ -96,7 +104,8 @@ func (d *detector) detect(ranking *placement.Ranking, leases []claim.Lease) (fin
 			w, f, due := previous.watched[node.UID].check(ranking, node, own[node.Name])
 			d.watched[node.UID], wake = w, backoff.Next(ranking.Now, wake, due)
 			report(f, f.trigger != "" && f.target != target{})
-			if f = (finding{target: targetOf(node, stored), trigger: notReady, node: node.Name, reread: true}); !node.Ready && f.target != (target{}) {
+			f = finding{target: targetOf(node, stored), trigger: absenceOf(node), node: node.Name, reread: true}
+			if (!node.Ready || stored.Pinged) && f.target != (target{}) {
 				d.standing = append(d.standing, f)
 			}
 		}

@@ -66,7 +66,7 @@ func (t *term) findForgotten(ctx context.Context) error {
 	return nil
 }
 
-// requeue goes back over the NotReady nodes, whose servers may have been written since.
+// requeue goes back over the NotReady and silent nodes, whose servers may have been written since.
 func (t *term) requeue() {
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -36,11 +36,12 @@ type watched struct {
 	pendingSince, unanswered, pinged time.Time
 }
 
-// needsWatching leaves out the Ready nodes with no claim, save one that has just been an ingress node.
-// Its agent may have gone with the label, and left sets that are to outlast its names.
+// needsWatching leaves out the Ready nodes with no claim, save one whose report is the leader's, or that has just
+// been an ingress node. Its agent may have gone with the label, and left sets that are to outlast its names.
 func needsWatching(node desired.Node, own []claim.Lease) bool {
 	stored, _ := claim.Reporting(own)
-	return !node.Ready || slices.ContainsFunc(own, claim.Lease.IsClaim) || stored.Report.Placement != nil && !stored.Report.Placement.LastShared.IsZero()
+	return !node.Ready || stored.Pinged || slices.ContainsFunc(own, claim.Lease.IsClaim) ||
+		stored.Report.Placement != nil && !stored.Report.Placement.LastShared.IsZero()
 }
 
 // observe takes in the node's Lease. The times in an agent's report are by another clock, so its waits begin anew.
@@ -123,7 +124,7 @@ func (w watched) check(ranking *placement.Ranking, node desired.Node, own []clai
 		return w, f, due
 	}
 	work := finding{
-		target: targetOf(node, stored), trigger: abandoned, node: node.Name,
+		target: targetOf(node, stored), trigger: absenceOf(node), node: node.Name,
 		occasion: fmt.Sprint(node.UID, node.Since, stored.Version, reportOf(result).JSON()),
 	}
 	if w.pendingSince.IsZero() {
@@ -131,9 +132,7 @@ func (w watched) check(ranking *placement.Ranking, node desired.Node, own []clai
 	}
 	pingAt := slices.MaxFunc([]time.Time{w.pendingSince.Add(pingAfter), w.pinged.Add(pingPeriod)}, time.Time.Compare)
 	switch {
-	case !node.Ready:
-		work.trigger = notReady
-	case w.silent(now):
+	case !node.Ready, w.silent(now):
 	case stored.Pinged:
 		return w, f, backoff.Next(now, due, w.unanswered.Add(answerWithin))
 	case now.Before(pingAt):

@@ -56,7 +56,7 @@ func (e *evaluation) whyHeld(it *item, mostNames bool) reason.Reason {
 		return ""
 	case it.wasHeld():
 		return it.before.Reason
-	case e.settingsChanged() && it.before.Fate != Remove && it.before.Reason != reason.Delayed:
+	case e.settingsChanged() && (it.before.Fate != Remove || it.before.Better != "") && it.before.Reason != reason.Delayed:
 		return reason.SettingsChanged
 	case it.dropped && mostNames:
 		return reason.MostNames

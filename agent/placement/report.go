@@ -166,7 +166,12 @@ func (r *Report) HasShared() bool {
 	return r != nil && (len(r.Shared) > 0 || r.any(func(d Decision) bool { return d.Form == Shared }))
 }
 
-// KeepsShared reports whether any of them is to stay for now.
+// NeedsClaim reports whether the server has a shared name, or holds one of the node's own, which may have its number in it.
+func (r *Report) NeedsClaim() bool {
+	return r.HasShared() || r.any(func(d Decision) bool { return d.Form == Own && d.Fate == Hold })
+}
+
+// KeepsShared reports whether any shared name is to stay for now.
 func (r *Report) KeepsShared() bool {
 	return len(r.Shared) > 0 || r.any(func(d Decision) bool { return d.Form == Shared && d.Fate != Remove })
 }

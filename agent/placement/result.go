@@ -156,7 +156,7 @@ func (e *evaluation) state(r *Report) (reason.Reason, string) {
 
 // KeepsNumber reports whether the node has a use for a claim.
 func (r Result) KeepsNumber() bool {
-	return r.Numbered() || r.Report.HasShared() || r.Report.State == reason.Kept && (r.Node.Ingress || len(r.Carried()) > 0)
+	return r.Numbered() || r.Report.NeedsClaim() || r.Report.State == reason.Kept && (r.Node.Ingress || len(r.Carried()) > 0)
 }
 
 // Causes returns why things go now, each once.

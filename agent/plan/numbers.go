@@ -33,7 +33,7 @@ func (g *goal) unusedClaims() []claim.Lease {
 // holdsRightly reports whether the node is Ready and, by this agent's settings, has a use for its claims.
 func (m Memory) holdsRightly() bool {
 	node := m.observed.Node
-	return node.Ready && (node.Ingress || m.last.HasShared())
+	return node.Ready && (node.Ingress || m.last.NeedsClaim())
 }
 
 // takeNumber follows the steps that were model-checked: adopt, choose, release, claim.

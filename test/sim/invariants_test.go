@@ -34,11 +34,15 @@ const (
 	hiddenList tally = "limit: LANDB's list differs from metadata that is right"
 	// The better node died, or its own late write landed, after it had been confirmed.
 	lostBetter tally = "limit: a better node loses the name while the removal is under way"
+	// The writer never saw the Node Ready, which is then just like one that has turned between False and Unknown.
+	unseenReturn tally = "limit: a grace runs on through a brief return"
+	// The agent of a NotReady node goes by its own memory, and the leader by a claim before the node's other Lease.
+	unseenHold tally = "limit: a hold is in a report that the writer does not go by"
 )
 
 var limits = []tally{
 	overtakenWrite, crossedWrites, laggingSource, revokedClaim, tangledNumbering, unadoptedNumber,
-	keptStray, formerServer, unmarkedOrphan, hiddenList, lostBetter,
+	keptStray, formerServer, unmarkedOrphan, hiddenList, lostBetter, unseenReturn, unseenHold,
 }
 
 // checkedFor is how old a writer's last word from the API server may be: a second, and the calls that it took.
@@ -134,15 +138,15 @@ func (w *write) judgeLanded(listed map[entry]bool) {
 	s := w.server
 	s.crossed = s.crossed || w.crosses()
 	w.needsTimers = w.needsTimers || w.abandoned || w.crosses()
-	if len(entriesOf(w.post)) > 0 {
-		s.surplus, s.posted = !maps.Equal(listed, entriesOf(w.result)), listed
-	}
 	had, left := services(s.listed, s.metadata[setKey]), services(listed, w.result[setKey])
 	w.judgeFlapping()
 	for _, service := range sortedKeys(had) {
 		if !left[service] {
 			w.judgeLoss(service)
 		}
+	}
+	if len(entriesOf(w.post)) > 0 {
+		s.surplus, s.posted = !maps.Equal(listed, entriesOf(w.result)), listed
 	}
 	w.noteChanges(had, left, listed)
 
@@ -175,7 +179,7 @@ func (w *write) noteChanges(had, left map[string]bool, listed map[entry]bool) {
 	}
 	for service := range had {
 		n, _ := w.now().nodeOn(s.id)
-		if !left[service] && isShared(service) && !s.byHand[service] && n.ready && !w.abandoned && !w.actor.leads {
+		if !left[service] && isShared(service) && !s.byHand[service] && n.ready && !w.abandoned && !w.crosses() && !w.actor.leads {
 			s.lastShared = w.sent
 		}
 	}

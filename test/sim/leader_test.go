@@ -173,3 +173,27 @@ func TestLeaderClearsAKeptNodeOnlyForAReplacementThatHasTheNames(t *testing.T) {
 		r.within(afterOutage, r.carries(servers[0], 0), r.holds("n0"))
 	})
 }
+
+func TestTheSweepUndoesALateWriteOfASilentAgent(t *testing.T) {
+	story(t, func(_ *testing.T, r *rig) {
+		s := r.cluster(2, "a")[1]
+		r.kill("n1")
+		r.cordon("n1", true)
+		r.within(takeOver, r.carries(s, 1))
+		r.wait(promptly)
+		s.SetMetadata(map[string]string{aliasKey: "a--load-1-"})
+		r.within(r.settings.sweep+promptly, r.carries(s, 1))
+	})
+}
+
+func TestLeaderReportsTheHoldOfANodeThatWasDownAtInstallation(t *testing.T) {
+	story(t, func(_ *testing.T, r *rig) {
+		s := r.addNode("down")
+		s.SetMetadata(map[string]string{setKey: "BY HAND"})
+		r.setReady("down", false)
+		r.cluster(1, "a")
+		r.wait(r.settings.grace + promptly)
+		r.approve("down", r.hold("down"))
+		r.within(promptly, r.hasKey(s, setKey, ""))
+	})
+}

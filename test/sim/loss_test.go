@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"landb-alias-agent/agent/claim"
 )
 
 // This file says when a name or a set may leave a server.
@@ -14,7 +16,11 @@ const (
 	// staleFor is how far a cache can be behind: cut off for a pause, and then lagging.
 	staleFor = 2 * (time.Minute + longestLag)
 
+	// briefReturn is the longest that a Node is Ready with nobody in a position to note it.
+	briefReturn = 20 * time.Second
+
 	takesLastCopy = "it is the last copy"
+	endsHold      = "it is held, and nobody has approved"
 )
 
 // loss is a name's leaving a server.
@@ -39,7 +45,7 @@ type account struct {
 // judgeLoss goes by the truth. Failing that, it looks for the limit that hid the truth from the writer.
 func (w *write) judgeLoss(service string) {
 	s := w.server
-	if w.post == nil && s.surplus && isShared(service) && !services(s.posted, "")[service] {
+	if s.surplus && isShared(service) && !services(s.posted, "")[service] {
 		return // it went with the POST, and LANDB took it up again from one surplus key when another was deleted
 	}
 	sights := []*state{&w.inputs}
@@ -72,6 +78,10 @@ func (w *write) judgeLoss(service string) {
 	switch {
 	case why == "" && w.crosses():
 		w.excuse(crossedWrites, service+" goes, but "+objection)
+	case why == "" && w.missedReturn():
+		w.excuse(unseenReturn, service+" goes, but "+objection)
+	case why == "" && objection == endsHold && w.goesByAnotherReport():
+		w.excuse(unseenHold, service+" goes, but "+objection)
 	case why == "":
 		w.failf("%s: %s goes, but %s", w, service, objection)
 	case why == yieldedRemoval:
@@ -80,6 +90,28 @@ func (w *write) judgeLoss(service string) {
 	w.counts[why]++
 	s.lost[service] = loss{time.Now(), why == yieldedRemoval && !w.abandoned && !w.crosses()}
 	delete(s.held, service)
+}
+
+// missedReturn reports whether the server's node would be down, had it not been Ready for a moment.
+func (w *write) missedReturn() (down bool) {
+	var ready time.Duration
+	w.ever(w.began, func(in *state, until time.Time) bool {
+		n, exists := in.nodeOn(w.server.id)
+		if n.ready {
+			ready += until.Sub(in.at)
+		}
+		down = exists && ready > 0 && w.actor.flags.isDown(n, w.sent)
+		return down || ready > briefReturn
+	})
+	return down
+}
+
+func (w *write) goesByAnotherReport() bool {
+	n, _ := w.now().nodeOn(w.server.id)
+	if !w.actor.leads {
+		return !n.ready
+	}
+	return len(w.now().held(n.holder())) > 0 && slices.ContainsFunc(w.now().list(nodeLeases), func(l claim.Lease) bool { return l.Holder == n.holder() })
 }
 
 // mayLose returns the rule under which the server may lose a service, or else what stands against that.
@@ -104,7 +136,7 @@ func (w *write) mayLose(by account, service string) (why tally, objection string
 	case flags.wanted(by.names, service):
 		return "", "no better node has it"
 	case w.isHeld(n, service):
-		return "", "it is held, and nobody has approved"
+		return "", endsHold
 	case w.isEarly(n, service):
 		return "", "its wait is not over"
 	case isShared(service):
@@ -160,6 +192,11 @@ func (w *write) judgeLastCopy(name string, sights []*state) {
 	}
 	switch {
 	case limit != "":
+	case w.ever(w.sent.Add(-checkedFor), func(in *state, at time.Time) bool {
+		n, _ := in.nodeOn(w.server.id)
+		return w.actor.flags.actsAtOnce(account{in, in, at}, n, name)
+	}):
+		limit = overtakenWrite
 	case slices.ContainsFunc(sights, unwanted):
 		limit = laggingSource
 	case w.crosses():

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"landb-alias-agent/agent/claim"
+	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/placement"
 )
 
 // This file says where a quiet cluster must end, once every grace is over.
@@ -29,7 +31,7 @@ func (sim *simulation) unsettled(delays bool) error {
 		case n.name != "" && !n.ready && l.Holder.Server == "" && !l.IsClaim(): // its agent's last word was that it cannot find the server
 			continue
 		case n.name == "", n.server != l.Holder.Server && l.Holder.Server != "":
-		case l.IsClaim() && (n.ready && n.ingress() || sim.hasShared(n)):
+		case l.IsClaim() && (n.ready && n.ingress() || sim.hasShared(n) || len(now.reportOf(n.name).Holds()) > 0):
 			continue
 		case !l.IsClaim() && len(now.held(n.holder())) == 0 && (delays || len(sim.cloud.server(n.server).metadata) > 1 || sim.refusesAnyOf(n)):
 			continue
@@ -126,6 +128,7 @@ func (sim *simulation) checkServer(s *server, delays bool) error {
 func (sim *simulation) checkStays(s *server, n node, service string, delays bool) error {
 	now, flags := sim.now(), sim.settings
 	held := slices.Contains(heldServices(now.reportOf(n.name).Holds()), service)
+	decision, _ := now.reportOf(n.name).Find(landb.Name(service))
 	switch {
 	case sim.mayBeByHand(s, service) && (held || !n.ready && !flags.asks(now, n, service)):
 	case n.name == "", isShared(service) && !now.excludes(service) && flags.actsAtOnce(account{now, now, now.at.Add(settleWithin)}, n, service):
@@ -138,6 +141,7 @@ func (sim *simulation) checkStays(s *server, n node, service string, delays bool
 	case strings.HasPrefix(service, setPrefix) && n.ready && sim.refusesAnyOf(n):
 	case service == setPrefix+flags.ingressSets && flags.guard && n.ready && !n.ingress() && (delays || sim.hasShared(n)):
 	case isShared(service) && !flags.wanted(now, service) && delays && flags.delay > 0:
+	case decision.Form == placement.Bare && delays: // no report had it as the node's own
 	default:
 		return errors.New("is still there, and in no hold")
 	}
