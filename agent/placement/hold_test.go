@@ -98,6 +98,25 @@ func TestWhatWaitsAndWhatIsHeld(t *testing.T) {
 			w.policy.IngressNodes, _ = desired.ParseNodeLabels("role=ingres")
 			w.restart()
 		}, "a[door! x!]"},
+		"which keeps the node's number when the shared names have gone": {"a b", "x", func(w *world) {
+			w.annotate("a", "host", "door")
+			w.node("b").Labels["new"] = "yes"
+			w.run(moment)
+			w.policy.IngressNodes, _ = desired.ParseNodeLabels("new=yes")
+			w.restart()
+			w.run(long)
+			if !w.evaluate(w.node("a")).KeepsNumber() {
+				w.t.Error("its claim would go")
+			}
+		}, "a[door!] b[x]"},
+		"and a name that was on its way to a better node": {"a b", "s/out", func(w *world) {
+			w.node("a").stuck = true
+			w.cordon("a")
+			w.run(moment)
+			w.node("a").stuck, w.node("a").Spec.Unschedulable = false, false
+			w.policy.IngressClasses = source.ParseClasses("in")
+			w.restart()
+		}, "a[s!] b[s!]"},
 		"until they are put back": {"a", "p/in s/out", func(w *world) {
 			w.policy.IngressClasses = source.ParseClasses("in")
 			w.run(long)

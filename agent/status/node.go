@@ -40,12 +40,18 @@ func (c *Cluster) Nodes() []Node {
 }
 
 // Node returns one, whether Nodes lists it or not, unless there is no such Node.
+// One for which nothing is asked has a problem, since whoever waits for it expects something to land.
 func (c *Cluster) Node(name string) (Node, bool) {
 	node, exists := c.snapshot.Node(name)
+	s := &server{Want: c.State.Want(node), number: landb.NoSuffix}
 	if i := slices.IndexFunc(c.servers, func(s *server) bool { return s.Node.Name == name && !s.Node.Deleted }); i >= 0 {
-		return c.node(c.servers[i]), exists
+		s = c.servers[i]
 	}
-	return c.node(&server{Want: c.State.Want(node), number: landb.NoSuffix}), exists
+	n := c.node(s)
+	if !node.Ingress && len(s.declaredSets())+len(s.Declared()) == 0 {
+		n.Problems = append(n.Problems, "it is no ingress node, and declares no set or name; check its labels against --ingress-node-labels")
+	}
+	return n, exists
 }
 
 func (c *Cluster) node(s *server) Node {

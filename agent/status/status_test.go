@@ -12,6 +12,7 @@ import (
 	"landb-alias-agent/agent/claim"
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
+	"landb-alias-agent/agent/reason"
 	"landb-alias-agent/agent/source"
 	"landb-alias-agent/agent/status"
 )
@@ -131,8 +132,9 @@ func TestANodeIsJudgedAlone(t *testing.T) {
 		"another node is stuck":              {func(w *world) { w.edge("b").locked = true }, ""},
 		"a name of another pool":             {all(classed("public"), annotates("a", source.PoolAnnotation, "lab"), two), ""},
 		"a Service whose pod is elsewhere":   {all(exposes(corev1.ServiceTypeClusterIP, "b"), two), ""},
-		"a worker with nothing":              {all(unlabels, two), ""},
-		"a worker in place of a dead server": {all(two, unlabels, stops, onA(func(m *machine) { m.Spec.ProviderID = "openstack:///0b1c2d3e-0000-4000-8000-000000000001" })), ""},
+		"a worker with nothing":              {all(unlabels, two), "no ingress node"},
+		"a worker with its set":              {all(unlabels, annotates("a", source.SetAnnotation, "DB"), two), ""},
+		"a worker in place of a dead server": {all(two, unlabels, stops, onA(func(m *machine) { m.Spec.ProviderID = "openstack:///0b1c2d3e-0000-4000-8000-000000000001" })), "no ingress node"},
 		"no agent yet":                       {all(stops, two), "has not taken a number"},
 		"it lacks a name":                    {all(locks, two), "lacks shop.cern.ch"},
 		"withdrawn":                          {all(two, cordons), "lacks shop.cern.ch"},
@@ -145,7 +147,7 @@ func TestANodeIsJudgedAlone(t *testing.T) {
 		w := newWorld()
 		all(c.bring, settled)(w)
 		node, exists := w.view().Node("a")
-		if got := strings.Join(node.Problems, "; "); !exists || !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		if got := strings.Join(node.Problems, "; "); !exists || !strings.Contains(got, c.want) || node.State.Is(reason.Forgotten) || c.want == "" && got != "" {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
