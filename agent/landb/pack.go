@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 	"strconv"
+	"strings"
 )
 
 // maxKeys keeps a POST of all alias keys under Nova's limit of 112 KiB on a
@@ -16,18 +17,13 @@ const maxKeys = 400
 func pack(entries []Entry) Metadata {
 	texts := Texts(entries)
 	slices.Sort(texts)
-	packed := Metadata{}
-	key := aliasKey
-	for _, text := range slices.Compact(texts) {
-		switch value := packed[key]; {
-		case value == "":
-			packed[key] = text
-		case len(value)+1+len(text) <= MaxValue:
-			packed[key] = value + "," + text
-		default:
-			key = aliasKey + strconv.Itoa(len(packed)+1)
-			packed[key] = text
+	packed, key := Metadata{}, aliasKey
+	for texts = slices.Compact(texts); len(texts) > 0; key = aliasKey + strconv.Itoa(len(packed)+1) {
+		fitting := 1
+		for size := len(texts[0]); fitting < len(texts) && size+1+len(texts[fitting]) <= MaxValue; fitting++ {
+			size += 1 + len(texts[fitting])
 		}
+		packed[key], texts = strings.Join(texts[:fitting], ","), texts[fitting:]
 	}
 	return packed
 }

@@ -53,7 +53,7 @@ func (c *Client) exchange(op operation, server ServerID) *exchange {
 
 // run gives call a client for Nova, which renews its token if Nova refuses it.
 func (x *exchange) run(ctx context.Context, call func(*gophercloud.ServiceClient) error) error {
-	if (x.writes() || x.operation == getMetadata) && !idPattern.MatchString(string(x.server)) {
+	if (x.writes() || x.operation == getMetadata) && !isID(string(x.server)) {
 		return errorf(Foreign, "%q is not a server id", x.server)
 	}
 	if err := x.join(ctx); err != nil {

@@ -31,7 +31,7 @@ func (c *Client) list(ctx context.Context, op operation, list listFunc, name str
 	add := func(ctx context.Context, p pagination.Page) (more bool, _ error) {
 		page, before := p.(*serverPage), len(found)
 		for _, s := range page.reply.Servers {
-			if !idPattern.MatchString(string(s.ID)) || op == listServers && s.Metadata == nil {
+			if !isID(string(s.ID)) || op == listServers && s.Metadata == nil {
 				return false, errors.New("the reply has a server without its id or metadata")
 			}
 			if s.ID = ServerID(strings.ToLower(string(s.ID))); !seen[s.ID] {

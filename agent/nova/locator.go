@@ -20,14 +20,11 @@ type Server struct {
 // Locator is how a Node names its server.
 type Locator struct{ NodeName, ProviderID string }
 
-// idSyntax admits nothing that has a meaning in a URL. Escaping would not do:
-// Nova decodes %2F before it routes a request.
-const idSyntax = `[0-9A-Za-z][0-9A-Za-z_-]{0,254}`
+var idPattern = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_-]*$`)
 
-var (
-	idPattern         = regexp.MustCompile(`^` + idSyntax + `$`)
-	providerIDPattern = regexp.MustCompile(`^openstack://(?:([^/]*)/)?(` + idSyntax + `)$`)
-)
+// isID admits nothing that has a meaning in a URL. Escaping would not do:
+// Nova decodes %2F before it routes a request.
+func isID(text string) bool { return len(text) <= 255 && idPattern.MatchString(text) }
 
 // ByName reports whether the server is found by the Node's name: there is no
 // providerID, or only the one that k3s and RKE2 make up, which names no server.
@@ -81,11 +78,15 @@ func (l Locator) Among(servers []Server) (Server, error) {
 }
 
 func (l Locator) parse() (region string, id ServerID, err error) {
-	m := providerIDPattern.FindStringSubmatch(l.ProviderID)
-	if m == nil {
+	rest, ours := strings.CutPrefix(l.ProviderID, "openstack://")
+	region, text, hasRegion := strings.Cut(rest, "/")
+	if !hasRegion {
+		region, text = "", rest
+	}
+	if !ours || !isID(text) {
 		return "", "", errorf(Foreign, "providerID %q is neither openstack:///ID, openstack://ID nor openstack://REGION/ID", l.ProviderID)
 	}
-	return m[1], ServerID(strings.ToLower(m[2])), nil
+	return region, ServerID(strings.ToLower(text)), nil
 }
 
 // namePattern is for Nova's name filter, an unanchored regular expression that ignores case.

@@ -69,15 +69,14 @@ func newEvaluation(ranking *Ranking, node desired.Node, server Server, last Repo
 	if e.foreign() && !node.Ready {
 		return e
 	}
-	numbered := map[landb.Name]bool{}
-	for _, entry := range server.Entries {
-		numbered[entry.Name] = numbered[entry.Name] || entry.Suffix != landb.NoSuffix
-	}
-	e.names = landb.Names(server.Entries)
-	for _, name := range e.names {
-		it := e.nameItem(name, numbered[name])
+	for i, entry := range server.Entries {
+		if i+1 < len(server.Entries) && server.Entries[i+1].Name == entry.Name {
+			continue // a name's last entry has its highest number, if it has any
+		}
+		it := e.nameItem(entry.Name, entry.Suffix != landb.NoSuffix)
 		e.items, e.hasShared = append(e.items, it), e.hasShared || it.Form == Shared
 	}
+	e.names = landb.Names(server.Entries)
 	for _, set := range server.Sets {
 		e.items = append(e.items, e.setItem(set))
 	}
@@ -111,8 +110,8 @@ func (e *evaluation) nameItem(name landb.Name, numbered bool) *item {
 		it.Fate, it.Cause, it.outsidePool = Remove, e.cause(node, desired.IsStaying), true
 	default:
 		why := desired.Dropped{Object: before.Object, Cause: cmp.Or(before.Cause, desired.NobodyAsks)}
-		if asker, seen := e.last.askers[name]; seen {
-			why.Object = asker.String()
+		if asked := e.last.asked; asked != nil && asked.Admitted(name) {
+			why.Object = asked.Askers(name)[0].String()
 		}
 		if !e.State.SourcesUnknown() {
 			why = e.State.WhyDropped(name, why.Object)

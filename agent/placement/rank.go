@@ -29,6 +29,9 @@ type Cluster struct {
 
 // Assuming returns the cluster as it would be if each ingress node with no report had reported its server.
 func (c Cluster) Assuming(servers []nova.Server) Cluster {
+	if len(servers) == 0 {
+		return c
+	}
 	reports := map[string]*Report{}
 	maps.Copy(reports, c.Reports)
 	for _, node := range c.State.IngressNodes() {

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/nova"
 	"landb-alias-agent/agent/reason"
-	"landb-alias-agent/agent/source"
 )
 
 // Fate is what becomes of a name or a set that is on a server.
@@ -96,9 +96,9 @@ type Report struct {
 	// Owner is the id by which this cluster marks the server. It is empty until that is taken over.
 	Owner landb.ClusterID `json:"owner,omitempty"`
 
-	// askers and deferred last as long as the process. They have the object that asks for
-	// each shared name, and until when each missing name is left to a better node.
-	askers   map[landb.Name]source.Object
+	// asked and deferred last as long as the process. They have the last state that told which
+	// objects ask for the names, and until when each missing name is left to a better node.
+	asked    *desired.State
 	deferred map[landb.Name]time.Time
 	// So does adding. It has the names that may yet land on a server which is not taken over, and are not set by hand if they do.
 	adding []landb.Name
@@ -218,8 +218,9 @@ func (r *Report) Resumed() Report {
 
 // Server returns what the report says of its server. It does not tell numbers, so 0 stands for any.
 func (r *Report) Server(id nova.ServerID) Server {
-	var entries []landb.Entry
-	for _, name := range r.Names(func(Decision) bool { return true }) {
+	names := r.Names(func(Decision) bool { return true })
+	entries := make([]landb.Entry, 0, len(names))
+	for _, name := range names {
 		e := landb.Entry{Name: name, Suffix: landb.NoSuffix}
 		if d, _ := r.Find(name); d.Form == Shared {
 			e.Suffix = 0

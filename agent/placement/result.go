@@ -10,7 +10,6 @@ import (
 	"landb-alias-agent/agent/desired"
 	"landb-alias-agent/agent/landb"
 	"landb-alias-agent/agent/reason"
-	"landb-alias-agent/agent/source"
 )
 
 // Result is what one node's server should carry now, but for the node's number.
@@ -86,11 +85,12 @@ func (r *Ranking) publishedBeyond(node string) func(landb.Name) bool {
 
 func (e *evaluation) newReport() Report {
 	r := Report{
-		Checks: e.checks, NotReadySince: e.notReadySince, LastShared: e.lastShared(), Settings: e.policy.Digest(),
-		askers: map[landb.Name]source.Object{}, deferred: e.deferred,
+		Checks: e.checks, NotReadySince: e.notReadySince, LastShared: e.lastShared(), Settings: e.policy.Digest(), deferred: e.deferred,
 	}
 	if e.State.SourcesUnknown() && e.hasShared { // what other settings would drop is yet to be seen
-		r.Settings = cmp.Or(e.last.Settings, r.Settings)
+		r.Settings, r.asked = cmp.Or(e.last.Settings, r.Settings), e.last.asked
+	} else if e.hasShared {
+		r.asked = e.State
 	}
 	// A node with no claim needs a Lease for this alone, and so keeps it only while DNS may lead there.
 	if (!e.node.Ingress || !e.node.Ready && !e.kept) && !e.Now.Before(r.LastShared.Add(e.policy.DNSLag)) {
@@ -98,11 +98,6 @@ func (e *evaluation) newReport() Report {
 	}
 	groups := map[Decision]int{}
 	for _, it := range e.items {
-		if askers := e.State.Askers(it.name); len(askers) > 0 {
-			r.askers[it.name] = askers[0]
-		} else if asker, known := e.last.askers[it.name]; known && !it.dropped {
-			r.askers[it.name] = asker
-		}
 		i, grouped := groups[it.Decision]
 		if !grouped && it.Fate != Stay {
 			i, groups[it.Decision], r.Removals = len(r.Removals), len(r.Removals), append(r.Removals, Removal{Decision: it.Decision})

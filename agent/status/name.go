@@ -136,10 +136,11 @@ func serverStep(placements []Placement) Step {
 
 // servingStep tells a name that has stopped answering from one whose checks never passed, and so may be the wrong ones.
 func servingStep(placements []Placement) Step {
-	carriers := slices.DeleteFunc(slices.Clone(placements), func(p Placement) bool { return !p.carries() })
-	if serving := titles(carriers, func(p Placement) bool { return p.NotServing == "" }); len(serving) > 0 || len(carriers) == 0 {
+	serving := titles(placements, func(p Placement) bool { return p.carries() && p.NotServing == "" })
+	if len(serving) > 0 || !slices.ContainsFunc(placements, Placement.carries) {
 		return Step{Step: "serving", Message: "no check fails on " + Abridge(serving)}
 	}
+	carriers := slices.DeleteFunc(slices.Clone(placements), func(p Placement) bool { return !p.carries() })
 	var causes []string
 	remedy, lapsed := reason.NotServed, true
 	for _, p := range carriers {
