@@ -113,7 +113,9 @@ func (m Memory) afterAPI(now time.Time, a Action, out Outcome) Memory {
 	if out.Unconfirmed != nil {
 		m.confirmed = claim.Confirmed{}
 	} else if a.Confirm != nil {
-		m.confirmation, m.confirmed = *a.Confirm, out.Confirmed
+		if m.confirmation, m.confirmed = *a.Confirm, out.Confirmed; a.Verb == CreateLease {
+			m.confirmation.Lease = out.Stored // making a claim gives it a new version, just as confirming it does
+		}
 	}
 	lacking, disagrees := errors.AsType[*claim.LacksError](out.Unconfirmed)
 	switch {
