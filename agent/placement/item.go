@@ -37,13 +37,23 @@ type item struct {
 	name landb.Name
 	set  string
 	Decision
-	before Decision
+	// before is shared by the items that the last report has no removal for, which are nearly all.
+	before *Decision
 	// settled is set once it is to go now, whatever the later rules say.
 	settled bool
 	// dropped is set if no admitted object asks for the name, and excluded if that is because its object opts out.
 	dropped, excluded bool
 	// outsidePool is set if the name is asked for, but not on this node.
 	outsidePool bool
+}
+
+var stayed Decision
+
+func share(d Decision) *Decision {
+	if d == stayed {
+		return &stayed
+	}
+	return new(d)
 }
 
 func (it *item) remove(cause string) { it.Fate, it.Cause, it.settled = Remove, cause, true }
@@ -91,7 +101,7 @@ func (e *evaluation) inNotReadyGrace() bool { return !e.node.Ready && e.up }
 func (e *evaluation) nameItem(name landb.Name, numbered bool) *item {
 	before, known := e.last.Find(name)
 	known = known || contains(e.last.adding, name)
-	it, node := &item{name: name, before: before}, e.node
+	it, node := &item{name: name, before: share(before)}, e.node
 	mayBeShared := numbered || node.Ingress
 	// Without the sources, a name is taken to be as the last report had it.
 	presumed := e.State.SourcesUnknown() && mayBeShared && before.Form != Bare && !before.isDropped()
@@ -131,7 +141,7 @@ func (d Decision) isDropped() bool {
 
 func (e *evaluation) setItem(set string) *item {
 	before, known := e.last.findSet(set)
-	it := &item{set: set, before: before, Decision: Decision{Form: Set}}
+	it := &item{set: set, before: &before, Decision: Decision{Form: Set}}
 	switch {
 	case slices.Contains(e.node.Sets, set):
 	case !e.trusted && (!known || before.Form == HandSet):

@@ -54,6 +54,7 @@ func startRecorder(ctx context.Context, sink record.EventSink, node string) *rec
 			// The defaults merge different messages from the tenth on, and past 25 pass one Event in five minutes.
 			KeyFunc:   func(e *corev1.Event) (string, string) { return e.Message, "" },
 			BurstSize: 50, QPS: 1, SpamKeyFunc: func(e *corev1.Event) string { return fmt.Sprint(e.InvolvedObject, e.Reason) },
+			LRUCacheSize: 256, // most Events are sent once, and remembering 4,096 takes megabytes
 		}),
 	}
 }
