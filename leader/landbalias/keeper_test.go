@@ -21,6 +21,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -372,5 +373,16 @@ func TestNewsDoesNotWaitBehindOtherWrites(t *testing.T) {
 			t.Errorf("it is %s", got)
 		}
 		pass(time.Minute)
+	})
+}
+
+func TestNoWriteIsRepeatedWhileTheInformerLags(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig()
+		r.api.PrependWatchReactor("*", clienttesting.DefaultWatchReactor(watch.NewFake(), nil))
+		r.newTerm(t)
+		r.expect(t, site(nil, "web/shop"), "create in web")
+		r.expect(t, site(nil, "web/shop"))
+		r.stop()
 	})
 }

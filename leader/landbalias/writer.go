@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/flowcontrol"
@@ -22,6 +23,9 @@ import (
 )
 
 const cannotKeep = "Cannot keep LandbAlias objects, which needs their CRD and the right to write them; names are published all the same"
+
+// informerLag is how long a write is given to show in the informer.
+const informerLag = time.Second
 
 type keyQueue = workqueue.TypedDelayingInterface[key]
 
@@ -36,6 +40,8 @@ type writer struct {
 	// Each queue has a worker, so news never waits behind a thousand new objects or lists of nodes.
 	news, created, rest keyQueue
 	failing             *flowcontrol.Backoff
+	// sent has the version from which each object was last written. Writing from it again would only conflict.
+	sent *utilcache.Expiring
 	complaint
 	// wanted is replaced, never changed. It is nil until a snapshot has been read with the objects' list at hand.
 	wanted atomic.Pointer[map[key]alias]
@@ -46,7 +52,7 @@ func newWriter(api dynamic.Interface, lag time.Duration) *writer {
 	return &writer{
 		client: c, informer: c.informer(), listFailed: make(chan struct{}), inDNS: func(landb.Name) finding { return notChecked }, lag: lag,
 		news: workqueue.NewTypedDelayingQueue[key](), created: workqueue.NewTypedDelayingQueue[key](), rest: workqueue.NewTypedDelayingQueue[key](),
-		failing: flowcontrol.NewBackOff(time.Second, time.Minute),
+		failing: flowcontrol.NewBackOff(time.Second, time.Minute), sent: utilcache.NewExpiring(),
 	}
 }
 
@@ -157,6 +163,12 @@ func (w *writer) sync(ctx context.Context, k key) time.Duration {
 	}
 	if w.failing.IsInBackOffSinceUpdate(scope, time.Now()) {
 		return w.failing.Get(scope)
+	}
+	if o != nil {
+		if version, sent := w.sent.Get(k); sent && version == o.ResourceVersion {
+			return informerLag
+		}
+		w.sent.Set(k, o.ResourceVersion, informerLag)
 	}
 	switch err := w.client.write(ctx, k, o); {
 	case err == nil, o == nil && apierrors.IsNotFound(err), namespaceGoes(err):
