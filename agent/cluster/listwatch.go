@@ -78,7 +78,10 @@ func (i *informer) listAll(ctx context.Context) (*metainternal.List, error) {
 			slices.SortFunc(all.Items, func(a, b runtime.Object) int { return compareItems(a.(*item), b.(*item)) })
 			return all, nil
 		}
-		options.Limit = min(options.Limit+options.Limit/2+1, pageSize)
+		// A page that turns out too large has been sent for nothing.
+		if sized, known := page.(interface{ Size() int }); !known || sized.Size() < pageBytes/2 {
+			options.Limit = min(options.Limit+options.Limit/2+1, pageSize)
+		}
 	}
 }
 
