@@ -220,6 +220,9 @@ func (s *State) Skipped() []source.Skip { return s.skipped }
 // Nodes returns every Node of the inputs.
 func (s *State) Nodes() []Node { return s.in.Nodes }
 
+// Claims reports whether a node holds a number.
+func (s *State) Claims(node Node) bool { return s.in.Claiming[node.Name] }
+
 // SourcesUnknown reports whether nothing tells which names are asked for.
 func (s *State) SourcesUnknown() bool { return s.in.SourcesUnknown }
 

@@ -157,6 +157,11 @@ func TestWhatWaitsAndWhatIsHeld(t *testing.T) {
 			w.run(moment)
 			w.ask("")
 		}, "a[13 names, 13 held]"},
+		"a dead node does not rely on a last copy that has no claim": {"a b", "x", func(w *world) {
+			w.node("b").unclaimed = true
+			delete(w.node("b").Labels, "role")
+			w.kill("a")
+		}, "a[x]Kept b[x!]"},
 		"the only node loses its label, and keeps its names and sets": {"a", "x", func(w *world) {
 			w.policy.IngressSets = []string{"WEB"}
 			w.run(moment)

@@ -65,7 +65,9 @@ func Rank(c Cluster) *Ranking {
 		}
 		s := r.stand(node)
 		maps.Copy(history, s.graces)
-		if r.Expires = backoff.Next(c.Now, r.Expires, s.graceEnd); s.checks != nil && !node.Excluded && !node.WithdrawAlways {
+		r.Expires = backoff.Next(c.Now, r.Expires, s.graceEnd)
+		// Only a claim can be confirmed, and a node that has lost its label may never get one.
+		if s.checks != nil && !node.Excluded && !node.WithdrawAlways && (node.Ingress || c.State.Claims(node)) {
 			r.rivals = append(r.rivals, s)
 		}
 	}

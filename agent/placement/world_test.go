@@ -37,6 +37,8 @@ type member struct {
 	closed bool
 	// stuck is set if nothing can be written, and silent if only the leader acts for it.
 	stuck, silent, deleted bool
+	// unclaimed is set if it holds no number, whatever its server has.
+	unclaimed bool
 	// refuses is a name or a set that LANDB does not take there.
 	refuses string
 
@@ -137,11 +139,12 @@ func (w *world) run(period time.Duration) {
 }
 
 func (w *world) evaluate(m *member) Result {
-	w.in.Nodes = nil
+	w.in.Nodes, w.in.Claiming = nil, map[string]bool{}
 	cluster := Cluster{Now: w.now, IDs: []landb.ClusterID{"ours"}, Reports: map[string]*Report{}, History: m.history}
 	for _, other := range w.nodes {
 		if !other.deleted {
 			w.in.Nodes, cluster.Reports[other.Name] = append(w.in.Nodes, w.policy.ReadNode(&other.Node)), other.last
+			w.in.Claiming[other.Name] = other.last.HasShared() && !other.unclaimed
 		}
 	}
 	node, server, last := w.policy.ReadNode(&m.Node), ReadServer(nova.ServerID(m.Name), m.server), Report{}
