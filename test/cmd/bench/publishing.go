@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
-	"landb-alias-agent/test/internal/controlplane"
 	"landb-alias-agent/test/internal/testbed"
 )
 
@@ -51,7 +49,8 @@ func (b *bench) latencyWith(ctx context.Context, ingress int, limit float64) (_ 
 }
 
 // cost is the calls that all agents have made, but for those of the election, which follow the clock.
-type cost struct{ nova, api int }
+// The writes of LandbAlias objects are counted apart: the leader looks once a second, and may or may not see a name half-way.
+type cost struct{ nova, api, aliases int }
 
 func (r *rig) costSince(start time.Time) (cost, error) {
 	c := cost{nova: len(r.Cloud.Calls().Since(start).Nova())}
@@ -60,9 +59,15 @@ func (r *rig) costSince(start time.Time) (cost, error) {
 		if err != nil {
 			return c, err
 		}
-		c.api += len(slices.DeleteFunc(requests, func(request controlplane.Request) bool {
-			return request.Time.Before(start) || request.Name == testbed.LeaderLease
-		}))
+		for _, request := range requests {
+			switch {
+			case request.Time.Before(start), request.Name == testbed.LeaderLease:
+			case request.Resource == "landbaliases":
+				c.aliases++
+			default:
+				c.api++
+			}
+		}
 	}
 	return c, nil
 }
@@ -105,11 +110,13 @@ func (b *bench) size(ctx context.Context) (rows []row, err error) {
 		took := median(samples[i])
 		ours := row{
 			measure: fmt.Sprintf("New host, %d ingress nodes among %d Nodes", ingress, nodes),
-			figure:  fmt.Sprintf("%s, %.3g Nova calls, %.3g API requests", ms(took), ratio(costs[i].nova, b.samples), ratio(costs[i].api, b.samples)),
+			figure: fmt.Sprintf("%s, %.3g Nova calls, %.3g API requests and %.2g writes of its LandbAlias",
+				ms(took), ratio(costs[i].nova, b.samples), ratio(costs[i].api, b.samples), ratio(costs[i].aliases, b.samples)),
 		}
 		if times := ratio(took, median(samples[0])); i > 0 {
 			ours.figure += fmt.Sprintf("; %.2f × the time", times)
-			ours.target, ours.verdict = fmt.Sprintf("the calls at %d Nodes, and %g × the time", sizes[0], limit), judge(costs[i] == costs[0] && times <= limit)
+			same := costs[i].nova == costs[0].nova && costs[i].api == costs[0].api && ratio(costs[i].aliases, costs[0].aliases) <= limit
+			ours.target, ours.verdict = fmt.Sprintf("the calls at %d Nodes, and %g × the time and those writes", sizes[0], limit), judge(same && times <= limit)
 		}
 		rows = append(rows, ours)
 		if nodes <= replayedUpTo {
