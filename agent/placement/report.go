@@ -136,6 +136,15 @@ func (r *Report) findSet(set string) (Decision, bool) {
 	return Decision{Form: Set}, slices.Contains(r.Sets, set)
 }
 
+// KeepsSet reports whether a set is on the server, and is to stay for now. A nil report has none.
+func (r *Report) KeepsSet(set string) bool {
+	if r == nil {
+		return false
+	}
+	d, found := r.findSet(set)
+	return found && d.Fate != Remove
+}
+
 // Has reports whether another node may rely on this one for a shared name.
 func (r *Report) Has(name landb.Name) bool {
 	d, found := r.Find(name)

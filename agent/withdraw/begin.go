@@ -116,18 +116,12 @@ func (w Withdrawal) staysInPool(node desired.Node, set string, nodes []desired.N
 	})
 	for _, heir := range remaining {
 		if !slices.ContainsFunc(remaining, func(n desired.Node) bool {
-			return keepsSet(reports[n.Name], set) && heir.SharesPool(n) && !better(heir, n)
+			return reports[n.Name].KeepsSet(set) && heir.SharesPool(n) && !better(heir, n)
 		}) {
 			return false
 		}
 	}
 	return len(remaining) > 0
-}
-
-func keepsSet(r *placement.Report, set string) bool {
-	return r != nil && (slices.Contains(r.Sets, set) || slices.ContainsFunc(r.Removals, func(removal placement.Removal) bool {
-		return removal.Fate != placement.Remove && slices.Contains(removal.Sets, set)
-	}))
 }
 
 // setsByName has each name that is served outside the cluster, with the sets of the servers that are seen to carry it.
